@@ -1,0 +1,1 @@
+"""A graded notebook course on PyTorch autograd. Notebooks import `check` and `show` from here."""

@@ -1,0 +1,35 @@
+"""A verdict as the learner sees it."""
+
+import html
+import re
+
+from gradschool.verdict import MIME_TYPE, Verdict
+
+_COLOURS = {"✓": "#2e9e5b", "○": "#8a8f98", "✗": "#d9534f"}
+
+
+def inline_html(text: str) -> str:
+    """Escapes `text`, and sets what stands between backticks as code."""
+    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text))
+
+
+def card_html(mark: str, body: str) -> str:
+    # MathJax would otherwise typeset whatever lies between two dollar signs in a learner's text.
+    return (
+        f'<div class="gradschool-card tex2jax_ignore mathjax_ignore" style="border-left: 4px solid '
+        f'{_COLOURS[mark]}; padding: 4px 12px; margin: 4px 0; line-height: 1.6">{body}</div>'
+    )
+
+
+def mime_bundle(verdict: Verdict, picture_html: str = "") -> dict[str, object]:
+    headline = inline_html(f"{verdict.mark} {verdict.exercise}: {verdict.message}")
+    parts = [f"<div><b>{headline}</b></div>"]
+    parts += [f'<div style="white-space: pre-wrap">{inline_html(x)}</div>' for x in verdict.explanation()]
+    parts.append(picture_html)
+    if pointer := verdict.pointer():
+        parts.append(f"<div><i>{inline_html(pointer)}</i></div>")
+    return {
+        MIME_TYPE: verdict.to_json(),
+        "text/plain": str(verdict),
+        "text/html": card_html(verdict.mark, "".join(parts)),
+    }

@@ -1,0 +1,7 @@
+"""Judges an answer, and says what is wrong with it. `course/authoring.md` is the manual."""
+
+from gradschool.check.runner import CheckFailed, begin, exercise
+from gradschool.check.standings import standing
+from gradschool.check.tester import Tester
+
+__all__ = ["CheckFailed", "Tester", "begin", "exercise", "standing"]

@@ -1,0 +1,116 @@
+"""Calls an answer on copies of its inputs, and applies the exercise's own diagnoses."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from gradschool.check.compare import Comparison, close
+from gradschool.check.devices import CPU, copy_to, rehearse_on_meta, require_on, tensors_in
+from gradschool.check.failure import Failure
+from gradschool.check.isolation import silenced, torch_modes_restored
+from gradschool.check.tracebacks import failure_from
+from gradschool.check.watch import constrained
+from gradschool.check.wording import type_of
+from gradschool.verdict import NOT_ATTEMPTED
+
+
+@dataclass
+class Attempt:
+    """One call of an answer, as the `when` of a diagnosis sees it."""
+
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    expected: Any = None
+    got: Any = None
+    error: BaseException | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    kind: str
+    message: str
+    like: Callable[..., Any] | None
+    when: Callable[[Attempt], Any] | None
+
+    def fits(self, attempt: Attempt) -> bool:
+        try:
+            if self.like:
+                return close(attempt.got, self.like(*copy_to(CPU, dict(attempt.inputs)).values()))
+            return bool(self.when and self.when(attempt))
+        except Exception:
+            # A diagnosis is written for one mistake, and need not cope with every other.
+            return False
+
+
+@contextmanager
+def diagnosed(attempt: Attempt, diagnoses: list[Diagnosis]) -> Iterator[None]:
+    """Renames a wrong result or an error after the first of `diagnoses` that fits it."""
+    try:
+        yield
+    except Exception as error:
+        failure = failure_from(error)
+        attempt.error = None if error is failure else error
+        wrong_result = attempt.got is not None and not close(attempt.got, attempt.expected)
+        if failure.kind != NOT_ATTEMPTED and (attempt.error or wrong_result):
+            for diagnosis in (d for d in diagnoses if d.fits(attempt)):
+                raise Failure(
+                    diagnosis.kind, failure.detail, message=diagnosis.message, picture=failure.picture
+                ) from None
+        raise failure from None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A learner's function, and the rules it runs under."""
+
+    function: Callable[..., Any]
+    device: torch.device
+    diagnoses: list[Diagnosis]
+    autograd: bool = True
+    forbid: Collection[str] = ()
+    # Inputs that it is allowed to write to.
+    modifies: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise Failure(
+                "wrong_type", f"The answer should be a function, but it is {type_of(self.function)}."
+            )
+
+    @property
+    def devices(self) -> list[torch.device]:
+        # The CPU always comes first, so that a mistake gets the same diagnosis on every machine.
+        return list(dict.fromkeys([CPU, self.device]))
+
+    def call(self, inputs: Mapping[str, Any], device: torch.device) -> Any:
+        given = copy_to(device, dict(inputs))
+        with torch_modes_restored(), constrained(autograd=self.autograd, forbid=self.forbid):
+            result = self.function(*given.values())
+        if result is ... or result is NotImplemented:
+            raise Failure(NOT_ATTEMPTED, "Replace the placeholder with your code, and run that cell.")
+        for name in (name for name in inputs if name not in self.modifies):
+            if not close(tensors_in(given[name]), tensors_in(inputs[name]), tolerance=1e-12):
+                raise Failure(
+                    "input_modified",
+                    f"`{name}` is different after the call, and the caller still needs it.\n"
+                    "Assigning to an index, `+=` and methods ending in `_` write in place, even via a view.",
+                )
+        return result
+
+    def call_quietly(self, inputs: Mapping[str, Any]) -> Any:
+        with silenced():
+            return self.call(inputs, CPU)
+
+    def require_result(self, inputs: Mapping[str, Any], expected: Any, comparison: Comparison) -> None:
+        for device in self.devices:
+            attempt = Attempt(inputs, expected)
+            with diagnosed(attempt, self.diagnoses):
+                attempt.got = self.call(inputs, device)
+                comparison.require(attempt.got, expected)
+                if tensors_in(inputs) and tensors_in(expected):
+                    require_on(device, attempt.got)
+        if tensors_in(inputs) and tensors_in(expected):
+            with torch_modes_restored():
+                rehearse_on_meta(lambda meta: self.function(*copy_to(meta, dict(inputs)).values()))

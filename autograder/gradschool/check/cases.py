@@ -1,0 +1,112 @@
+"""What one test case demands of each sort of answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradschool.check import oracles
+from gradschool.check.calling import Answer, Attempt, diagnosed
+from gradschool.check.compare import Comparison, close
+from gradschool.check.devices import CPU, copy_to, tensors_in
+from gradschool.check.failure import Failure
+from gradschool.check.inputs import Inputs
+from gradschool.check.isolation import silenced, torch_modes_restored
+from gradschool.check.routing import explain_routing
+from gradschool.show.grids import Grid
+
+
+def run_reference(reference: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:
+    return reference(*copy_to(CPU, dict(inputs)).values())
+
+
+def upstream_for(output: Any, inputs: Mapping[str, Any], source: Inputs) -> list[Tensor]:
+    """A non-uniform gradient for each output, and a non-contiguous one if any input is."""
+    draw = source.floats if all(tensor.is_contiguous() for tensor in tensors_in(inputs)) else source.strided
+    return [draw(*y.shape).to(y.dtype) for y in tensors_in(output) if y.is_floating_point()]
+
+
+def _one_or_tuple(gradients: Sequence[Tensor]) -> Any:
+    return gradients[0] if len(gradients) == 1 else tuple(gradients)
+
+
+def value_case(answer: Answer, inputs: Mapping[str, Any], expected: Any, tolerance: float | None) -> None:
+    given = [Grid(name, value) for name, value in inputs.items() if isinstance(value, Tensor)]
+    answer.require_result(inputs, expected, Comparison(tolerance=tolerance, given=given[:2]))
+
+
+def backward_case(
+    answer: Answer,
+    forward: Callable[..., Tensor],
+    inputs: Mapping[str, Any],
+    wrt: Sequence[str],
+    source: Inputs,
+    *,
+    numerically: bool,
+) -> None:
+    """`answer(grad_y, *inputs)` returns the gradient of each input in `wrt`."""
+    (upstream,) = upstream_for(run_reference(forward, inputs), inputs, source)
+    oracle = oracles.by_differences if numerically else oracles.by_autograd
+    expected = _one_or_tuple(oracle(forward, inputs, wrt, [upstream]))
+    arguments = {"grad_y": upstream, **inputs}
+
+    def explain(name: str, got: Tensor, wrong: Tensor) -> tuple[str, str]:
+        other = {**arguments, "grad_y": source.floats(*upstream.shape).to(upstream.dtype)}
+        if got.any() and close(answer.call_quietly(other), answer.call_quietly(arguments)):
+            return (
+                "upstream_ignored",
+                "A different `grad_y` gives the same result, so the chain rule is missing.",
+            )
+        return explain_routing(forward, inputs, name.removeprefix("grad_"), upstream, got, wrong)
+
+    names = [f"grad_{name}" for name in wrt]
+    answer.require_result(
+        arguments, expected, Comparison(names, given=[Grid("grad_y", upstream)], explain=explain)
+    )
+
+
+def gradient_case(
+    answer: Answer,
+    inputs: Mapping[str, Any],
+    wrt: Sequence[str],
+    upstream: Sequence[Tensor],
+    expected: Sequence[Tensor],
+) -> None:
+    """Autograd, run through the answer, gives each input in `wrt` its expected gradient."""
+    for device in answer.devices:
+        attempt = Attempt(inputs, _one_or_tuple(expected))
+        with diagnosed(attempt, answer.diagnoses):
+            leaves = oracles.tracking(copy_to(device, dict(inputs)), wrt)
+            with silenced(), torch_modes_restored():
+                output = answer.function(*leaves.values())
+            found = oracles.pull_back(output, [leaves[name] for name in wrt], copy_to(device, list(upstream)))
+            gradients = [
+                torch.zeros_like(leaves[n]) if g is None else g for n, g in zip(wrt, found, strict=True)
+            ]
+            attempt.got = _one_or_tuple(gradients)
+            for name, reached, got, wanted in zip(wrt, found, gradients, expected, strict=True):
+                if reached is None and wanted.any():
+                    raise Failure(
+                        "graph_cut",
+                        f"The values are right, but no path leads from the result back to `{name}`.\n"
+                        "Look for `torch.tensor(...)`, `.item()`, `.data`, `.detach()` or NumPy on the way.",
+                    )
+                _require_gradient(name, got, wanted, upstream[0])
+
+
+def _require_gradient(name: str, got: Tensor, expected: Tensor, upstream: Tensor) -> None:
+    def explain(_: str, values: Tensor, wrong: Tensor) -> tuple[str, str]:
+        lost = not values[wrong].any()
+        return ("graph_cut", "Part of the result was computed outside the graph.") if lost else ("", "")
+
+    try:
+        Comparison([f"{name}.grad"], given=[Grid("upstream", upstream)], explain=explain).require(
+            got, expected
+        )
+    except Failure as failure:
+        if failure.kind == "wrong_values":
+            failure = Failure("wrong_gradient", failure.detail, picture=failure.picture)
+        elif failure.kind != "graph_cut":
+            failure.message = f"the result is right, but in its gradient, {failure.message}"
+        raise failure from None

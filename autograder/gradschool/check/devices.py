@@ -1,0 +1,108 @@
+"""Chooses the device, takes inputs there, and finds device bugs on a machine that has no GPU."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from gradschool.check.failure import Failure
+from gradschool.check.isolation import silenced
+from gradschool.check.tracebacks import current_line
+from gradschool.errors import UserError
+
+CPU, META = torch.device("cpu"), torch.device("meta")
+_ADVICE = (
+    "Make new tensors from an input, with `x.new_zeros(...)`, `torch.zeros_like(x)` or `device=x.device`."
+)
+
+
+class DeviceError(UserError):
+    """The chosen device cannot be used. It is never the answer's fault."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+def chosen_device(name: str | None = None) -> torch.device:
+    name = (name or os.environ.get("GRADSCHOOL_DEVICE") or "cpu").strip().lower()
+    available: dict[str, Callable[[], bool]] = {
+        "cpu": lambda: True,
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+    }
+    if name not in available:
+        raise DeviceError(f"Unknown device {name!r}: choose cpu, cuda or mps.")
+    if not available[name]():
+        raise DeviceError(
+            f"The device {name!r} was asked for, but torch {torch.__version__} finds none here. "
+            "Choose cpu (--device or GRADSCHOOL_DEVICE): every exercise is worth the same there."
+        )
+    return torch.device(name)
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, Tensor)]
+
+
+def dtype_on(device: torch.device, dtype: torch.dtype) -> torch.dtype:
+    return torch.float32 if device.type == "mps" and dtype == torch.float64 else dtype
+
+
+def copy_to(device: torch.device, value: Any) -> Any:
+    """A copy that shares nothing with `value`, and keeps each tensor's strides and `requires_grad`."""
+
+    def copy(tensor: Tensor) -> Tensor:
+        length = tensor.untyped_storage().nbytes() // tensor.element_size()
+        storage = tensor.detach().as_strided((length,), (1,), 0)
+        storage = storage.to(device, dtype_on(device, tensor.dtype), copy=True)
+        laid_out = storage.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        return laid_out.detach().requires_grad_(tensor.requires_grad)
+
+    return tree_map_only(Tensor, copy, value)
+
+
+def require_on(device: torch.device, result: Any) -> None:
+    for tensor in tensors_in(result):
+        if tensor.device.type != device.type:
+            raise Failure(
+                "wrong_device", f"With inputs on a GPU, the result is on the {tensor.device}.\n{_ADVICE}"
+            )
+
+
+class _MixWatcher(TorchDispatchMode):
+    """Notes the first operation that CUDA would refuse for mixing devices. `meta` lets many of them by."""
+
+    failure: Failure | None = None
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.overloadpacket.__name__
+        if name == "copy_":
+            # Allowed between devices, but meta has no data to give.
+            return args[0] if args[1].is_meta else func(*args, **(kwargs or {}))
+        operands = tensors_in((args, kwargs))
+        if name in ("index", "index_put", "index_put_", "_index_put_impl_") and args[0].is_meta:
+            operands = tensors_in((args[0], args[2:]))
+        on_cpu = any(not tensor.is_meta and tensor.ndim > 0 for tensor in operands)
+        if on_cpu and any(tensor.is_meta for tensor in operands):
+            detail = f"With inputs on a GPU, `{name}` would be given a CPU tensor too."
+            self.failure = self.failure or Failure("wrong_device", f"{detail}\n{current_line()}{_ADVICE}")
+            raise self.failure
+        return func(*args, **(kwargs or {}))
+
+
+def rehearse_on_meta(run: Callable[[torch.device], Any]) -> None:
+    """Runs an answer that is right on the CPU with `meta` standing in for a GPU."""
+    watcher = _MixWatcher()
+    try:
+        with silenced(), watcher:
+            result = run(META)
+    except Exception:
+        # meta holds no values, so code that reads them stops here through no fault of its own.
+        result = None
+    if watcher.failure:
+        raise watcher.failure from None
+    require_on(META, result)

@@ -1,0 +1,61 @@
+"""The ways an answer can be wrong."""
+
+from typing import NamedTuple
+
+from gradschool.show.pictures import Picture
+
+
+class Kind(NamedTuple):
+    message: str
+    # Empty where the best place to look is the exercise's own section.
+    taught: str = ""
+
+
+_RULES = "01_graph#How the checks work"
+
+KINDS = {
+    "not_attempted": Kind("not attempted yet."),
+    "returned_nothing": Kind("it returned nothing.", _RULES),
+    "raised": Kind("it raised an error."),
+    "interrupted": Kind("it was interrupted before it finished."),
+    "wrong_type": Kind("the result is the wrong type of thing."),
+    "wrong_shape": Kind("the result has the wrong shape."),
+    "wrong_dtype": Kind("the result has the wrong dtype.", _RULES),
+    "wrong_device": Kind("it does not stay on its input's device.", _RULES),
+    "input_modified": Kind("it changed its input.", _RULES),
+    "used_autograd": Kind("it calls autograd, and this one is to be done by hand."),
+    "forbidden_operation": Kind("it uses an operation that the exercise rules out."),
+    "nan": Kind("some numbers are NaN or infinite."),
+    "swapped": Kind("the right results, in the wrong order."),
+    "wrong_places": Kind("the right numbers, in the wrong places."),
+    "wrong_sign": Kind("the right numbers, with the wrong sign."),
+    "constant_factor": Kind("every number is off by the same factor."),
+    "all_zero": Kind("every number is zero."),
+    "wrong_values": Kind("some numbers are wrong."),
+    "wrong_gradient": Kind("the result is right, but its gradient is not."),
+    "wrong_prediction": Kind("PyTorch does something else."),
+    "not_accumulated": Kind(
+        "an entry was used more than once, and its gradients were not added up.",
+        "02_indexing#Repeated indices add",
+    ),
+    "upstream_ignored": Kind("it ignores the upstream gradient.", "01_graph#A vector times the Jacobian"),
+    "graph_cut": Kind("the graph is cut, so a gradient gets lost.", "01_graph#Cutting the graph by accident"),
+    "freed_graph": Kind("it runs backward through a graph that was freed.", "01_graph#A graph is used once"),
+    "leaf_modified": Kind(
+        "it writes into a leaf while autograd is recording.", "01_graph#Leaving the graph on purpose"
+    ),
+    "saved_modified": Kind("it overwrites a tensor that backward still needs."),
+}
+
+
+class Failure(Exception):
+    """The first thing found wrong. `message` holds no values, so it is safe to show for a hidden test."""
+
+    def __init__(self, kind: str, detail: str = "", *, message: str = "", picture: Picture | None = None):
+        super().__init__(detail)
+        self.kind, self.detail, self.picture = kind, detail, picture
+        self.message = message or KINDS[kind].message
+
+    @property
+    def taught(self) -> str:
+        return KINDS[self.kind].taught if self.kind in KINDS else ""

@@ -1,0 +1,76 @@
+"""Keeps a verdict independent of global state, and a test cell's stderr empty."""
+
+import io
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import TextIO
+
+import torch
+
+MOST_PRINTED = 10_000
+
+
+class _Relay(io.TextIOBase):
+    """Passes on the first `allowance` characters written to it."""
+
+    def __init__(self, stream: TextIO, allowance: int) -> None:
+        self._stream, self._allowance = stream, allowance
+
+    def write(self, text: str) -> int:
+        if self._allowance > 0:
+            self._stream.write(text[: self._allowance])
+            self._allowance -= len(text)
+            if self._allowance <= 0:
+                self._stream.write("\n[further output is not shown]\n")
+        return len(text)
+
+
+@contextmanager
+def printing_at_most(characters: int) -> Iterator[None]:
+    # nbgrader gives no points to a cell that wrote to stderr, so that goes to stdout too.
+    relay = _Relay(sys.stdout, characters)
+    with redirect_stdout(relay), redirect_stderr(relay):
+        yield
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    with printing_at_most(0):
+        yield
+
+
+@contextmanager
+def torch_modes_restored() -> Iterator[None]:
+    """Undoes what an answer does to grad mode and the default dtype."""
+    dtype = torch.get_default_dtype()
+    try:
+        with torch.set_grad_enabled(torch.is_grad_enabled()):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
+@contextmanager
+def fresh_state() -> Iterator[None]:
+    """torch as a new kernel has it, with a fixed seed. The learner's settings come back afterwards."""
+    device = torch.get_default_device()
+    with (
+        warnings.catch_warnings(action="ignore"),
+        torch_modes_restored(),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autograd.set_detect_anomaly(False),
+        torch.random.fork_rng(devices=[]),
+    ):
+        torch.set_default_dtype(torch.float32)
+        torch.default_generator.manual_seed(0)
+        if device.type != "cpu":
+            torch.set_default_device(None)
+        try:
+            yield
+        finally:
+            if device.type != "cpu":
+                torch.set_default_device(device)

@@ -1,0 +1,57 @@
+"""Where expected gradients come from: torch's own operators, or finite differences."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradschool.check.devices import CPU, copy_to, tensors_in
+from gradschool.check.isolation import silenced
+
+_STEP = 1e-6
+
+
+def floating(inputs: Mapping[str, Any]) -> list[str]:
+    """The inputs that can have a gradient."""
+    return [name for name, value in inputs.items() if isinstance(value, Tensor) and value.is_floating_point()]
+
+
+def tracking(inputs: Mapping[str, Any], wrt: Sequence[str]) -> dict[str, Any]:
+    return {name: value.detach().requires_grad_() if name in wrt else value for name, value in inputs.items()}
+
+
+def pull_back(output: Any, leaves: Sequence[Tensor], upstream: Sequence[Tensor]) -> list[Tensor | None]:
+    """The gradient of each leaf, or None where no path leads to it."""
+    outputs = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
+    live = [(y, v) for y, v in zip(outputs, upstream, strict=True) if y.requires_grad]
+    if not live:
+        return [None] * len(leaves)
+    ys, vs = zip(*live, strict=True)
+    return list(torch.autograd.grad(ys, leaves, vs, allow_unused=True))
+
+
+def by_autograd(
+    f: Callable[..., Any], inputs: Mapping[str, Any], wrt: Sequence[str], upstream: Sequence[Tensor]
+) -> list[Tensor]:
+    leaves = tracking(copy_to(CPU, dict(inputs)), wrt)
+    gradients = pull_back(f(*leaves.values()), [leaves[name] for name in wrt], upstream)
+    return [torch.zeros_like(inputs[n]) if g is None else g for n, g in zip(wrt, gradients, strict=True)]
+
+
+def by_differences(
+    f: Callable[..., Any], inputs: Mapping[str, Any], wrt: Sequence[str], upstream: Sequence[Tensor]
+) -> list[Tensor]:
+    def weighted(name: str, nudge: Tensor) -> float:
+        output = f(*copy_to(CPU, {**inputs, name: inputs[name] + nudge}).values())
+        outputs = [tensor.detach() for tensor in tensors_in(output) if tensor.is_floating_point()]
+        return sum(float((y * v).sum()) for y, v in zip(outputs, upstream, strict=True))
+
+    def gradient(name: str) -> Tensor:
+        x = inputs[name]
+        nudges = _STEP * torch.eye(x.numel(), dtype=x.dtype).reshape(x.numel(), *x.shape)
+        slopes = [(weighted(name, nudge) - weighted(name, -nudge)) / (2 * _STEP) for nudge in nudges]
+        return x.new_tensor(slopes).reshape(x.shape)
+
+    with silenced():
+        return [gradient(name) for name in wrt]

@@ -1,0 +1,53 @@
+"""Explains a wrong gradient from the Jacobian: which outputs each input entry went to."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gradschool.check.compare import close
+from gradschool.check.devices import CPU, copy_to
+from gradschool.check.wording import entry, listed
+
+_LARGEST_JACOBIAN = 50_000
+
+
+def explain_routing(
+    forward: Callable[..., Tensor],
+    inputs: Mapping[str, Any],
+    name: str,
+    upstream: Tensor,
+    got: Tensor,
+    wrong: Tensor,
+) -> tuple[str, str]:
+    """A kind, or "", and a sentence, or "", about the wrong entries of the gradient of input `name`."""
+    x = inputs[name]
+    if not 0 < x.numel() * upstream.numel() <= _LARGEST_JACOBIAN:
+        return "", ""
+
+    def of_x(value: Tensor) -> Tensor:
+        return forward(*{**copy_to(CPU, dict(inputs)), name: value}.values())
+
+    jacobian = torch.autograd.functional.jacobian(of_x, x).reshape(upstream.numel(), x.numel())
+    # Column j holds what each output contributes to the gradient of entry j.
+    shares = jacobian * upstream.reshape(-1, 1)
+    columns = wrong.flatten().nonzero().flatten().tolist()
+
+    def kept_one_share(column: int) -> bool:
+        parts = shares[:, column][shares[:, column] != 0]
+        return len(parts) > 1 and any(close(got.flatten()[column], part) for part in parts)
+
+    kind = "not_accumulated" if all(map(kept_one_share, columns)) else ""
+    if not ((jacobian == 0) | (jacobian == 1)).all():
+        return kind, ""
+    source = entry(name, np.unravel_index(columns[0], tuple(x.shape)))
+    rows = jacobian[:, columns[0]].nonzero().flatten().tolist()
+    targets = [entry("y", np.unravel_index(row, tuple(upstream.shape))) for row in rows]
+    if not targets:
+        return kind, f"{source} never reaches `y`, so it gets no gradient."
+    if len(targets) == 1:
+        return kind, f"{source} went to {targets[0]}, so that is where its gradient comes from."
+    named = targets if len(targets) <= 4 else [*targets[:3], f"{len(targets) - 3} more"]
+    return kind, f"{source} went to {listed(named)}, so its gradient is the sum of theirs."

@@ -1,0 +1,113 @@
+"""Runs an exercise's test, and publishes the verdict."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+
+from gradschool.card import mime_bundle
+from gradschool.check.devices import chosen_device, rehearse_on_meta
+from gradschool.check.failure import Failure
+from gradschool.check.isolation import MOST_PRINTED, fresh_state, printing_at_most
+from gradschool.check.tester import Tester, VisibleTestsDone
+from gradschool.check.tracebacks import TEST_FILES, failure_from
+from gradschool.show.pictures import Picture
+from gradschool.verdict import NOT_ATTEMPTED, PASSED, Verdict
+
+
+class CheckFailed(Exception):
+    """Tells nbgrader that the cell earns nothing. In a notebook it shows as one line."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(str(verdict))
+        self.verdict = verdict
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"{self.verdict.exercise} does not pass yet."]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    name: str
+    taught: str
+    test: Callable[[Tester], Any]
+
+    def judge(self, *, visible_only: bool = False) -> tuple[Verdict, Picture | None]:
+        device = chosen_device()
+        with fresh_state(), printing_at_most(MOST_PRINTED), ExitStack() as scope:
+            _warm_up()
+            tester = Tester(self.name, device, scope, visible_only=visible_only)
+            try:
+                self.test(tester)
+            except VisibleTestsDone:
+                pass
+            except (
+                BaseException
+            ) as error:  # exit() and interrupts too: their traceback would show hidden tests
+                return self._failed(tester, failure_from(error))
+        which = "every test" if tester.sort_of_input else "the visible tests"
+        return Verdict(self.name, PASSED, f"passes {which}.", taught=self.taught), None
+
+    def _failed(self, tester: Tester, failure: Failure) -> tuple[Verdict, Picture | None]:
+        hidden = bool(tester.sort_of_input)
+        shown = not hidden or tester.reveal
+        context = "" if failure.kind == NOT_ATTEMPTED else tester.current_inputs
+        verdict = Verdict(
+            self.name,
+            failure.kind,
+            failure.message,
+            detail=f"{context}\n{failure.detail}".strip() if shown else "",
+            taught=failure.taught or self.taught,
+            hidden=hidden,
+            sort_of_input=tester.sort_of_input,
+        )
+        return verdict, failure.picture if shown else None
+
+
+# The exercises whose test cell has run in this kernel.
+EXERCISES: dict[str, Exercise] = {}
+
+
+def publish(bundle: dict[str, Any]) -> None:
+    ipython = sys.modules.get("IPython")
+    if ipython and ipython.get_ipython():
+        ipython.display.display(bundle, raw=True)
+    else:
+        print(bundle["text/plain"])
+
+
+def exercise(name: str, *, taught: str = "") -> Callable[[Callable[[Tester], Any]], None]:
+    """Runs the decorated test at once. It is a function so that its variables stay out of the notebook's."""
+
+    def run(test: Callable[[Tester], Any]) -> None:
+        TEST_FILES.add(test.__code__.co_filename)
+        EXERCISES[name] = Exercise(name, taught, test)
+        verdict, picture = EXERCISES[name].judge()
+        publish(mime_bundle(verdict, picture._repr_html_() if picture else ""))
+        if not verdict.passed:
+            raise CheckFailed(verdict)
+
+    return run
+
+
+@cache
+def _warm_up() -> None:
+    """The first use of `meta`, and of a backward with an explicit gradient, costs seconds of imports."""
+
+    def backward_on(device: torch.device) -> None:
+        x = torch.ones(2, device=device, requires_grad=True)
+        (x * x).sin().backward(torch.ones_like(x))
+
+    rehearse_on_meta(backward_on)
+
+
+def begin() -> None:
+    """For a lesson's first cell: confirms the device, and gets the slow imports out of the way."""
+    device = chosen_device()
+    with fresh_state():
+        _warm_up()
+    print(f"Ready: torch {torch.__version__}, checks on {device}.")

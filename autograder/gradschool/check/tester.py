@@ -1,0 +1,165 @@
+"""The vocabulary of a test cell: the `t` that every test is given."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradschool.check import cases, oracles
+from gradschool.check.calling import Answer, Attempt, Diagnosis, diagnosed
+from gradschool.check.compare import Comparison
+from gradschool.check.devices import CPU
+from gradschool.check.failure import Failure
+from gradschool.check.inputs import Inputs
+from gradschool.check.isolation import silenced
+from gradschool.check.predictions import require_prediction
+from gradschool.check.wording import describe_inputs
+
+Function = Callable[..., Any]
+# Takes the inputs by name, for the diagnosis to mention, and hands them to the answer by position.
+Case = Callable[..., None]
+_UNSTATED: Any = object()
+
+
+class VisibleTestsDone(BaseException):
+    """Ends a test where its hidden part begins."""
+
+
+class Tester(Inputs):
+    def __init__(self, exercise: str, device: torch.device, scope: ExitStack, *, visible_only: bool) -> None:
+        super().__init__(exercise)
+        self.device = device
+        self.current_inputs = ""
+        self.sort_of_input = ""
+        self.reveal = False
+        self._scope, self._visible_only = scope, visible_only
+        self._diagnoses: list[Diagnosis] = []
+
+    def function(
+        self, answer: Function, *, like: Function | None = None, tolerance: float | None = None, **rules: Any
+    ) -> Case:
+        """`answer` returns what `like` does, or what the case gives as `expect`."""
+        bound = self._bind(answer, rules)
+
+        def case(*, expect: Any = _UNSTATED, **inputs: Any) -> None:
+            self._begin(inputs)
+            cases.value_case(bound, inputs, self._expected(like, expect, inputs), tolerance)
+
+        return case
+
+    def differentiable(
+        self,
+        answer: Function,
+        *,
+        like: Function | None = None,
+        gradient: Function | None = None,
+        wrt: Sequence[str] = (),
+        **rules: Any,
+    ) -> Case:
+        """As `function`, and autograd finds the right gradient through it.
+
+        That is `gradient(grad_y, *inputs)` if given, else the gradient of `like`, else finite differences.
+        """
+        bound = self._bind(answer, rules)
+
+        def case(*, expect: Any = _UNSTATED, **inputs: Any) -> None:
+            self._begin(inputs)
+            expected = self._expected(like, expect, inputs)
+            cases.value_case(bound, inputs, expected, None)
+            names, upstream = wrt or oracles.floating(inputs), cases.upstream_for(expected, inputs, self)
+            if gradient:
+                stated = gradient(*upstream, *inputs.values())
+                wanted = [stated] if isinstance(stated, Tensor) else list(stated)
+            elif like:
+                wanted = oracles.by_autograd(like, inputs, names, upstream)
+            else:
+                wanted = oracles.by_differences(answer, inputs, names, upstream)
+            cases.gradient_case(bound, inputs, names, upstream, wanted)
+
+        return case
+
+    def backward(
+        self,
+        answer: Function,
+        *,
+        of: Function,
+        wrt: Sequence[str] = (),
+        numerically: bool = False,
+        forbid: Collection[str] = (),
+    ) -> Case:
+        """`answer(grad_y, *inputs)` is the backward of `y = of(*inputs)`, written without autograd."""
+        bound = self._bind(answer, {"autograd": False, "forbid": forbid})
+
+        def case(**inputs: Any) -> None:
+            self._begin(inputs)
+            cases.backward_case(
+                bound, of, inputs, wrt or oracles.floating(inputs), self, numerically=numerically
+            )
+
+        return case
+
+    def prediction(self, predicted: Any, actual: Any) -> None:
+        """`actual` comes from running the code in question, so no answer key can go stale."""
+        self._begin({})
+        with diagnosed(Attempt(expected=actual, got=predicted), self._diagnoses):
+            require_prediction(predicted, actual)
+
+    def call(self, answer: Function, /, **inputs: Any) -> Any:
+        """What `answer` returns on the CPU, for a property to be stated with `same` or `require`."""
+        self.current_inputs = describe_inputs(inputs)
+        with diagnosed(Attempt(inputs), self._diagnoses):
+            result = self._bind(answer, {}).call(inputs, CPU)
+        if result is None:
+            raise Failure("returned_nothing", "The result is `None`. Is a `return` missing?")
+        return result
+
+    def same(self, got: Any, expected: Any, name: str = "result", *, tolerance: float | None = None) -> None:
+        with diagnosed(Attempt(expected=expected, got=got), self._diagnoses):
+            Comparison([name], tolerance).require(got, expected)
+
+    def require(self, condition: Any, kind: str, message: str, detail: str = "") -> None:
+        """Values belong in `detail`: `message` is shown even when the test is hidden."""
+        if not condition:
+            raise Failure(kind, detail, message=message)
+
+    def diagnose(
+        self,
+        kind: str,
+        message: str,
+        *,
+        like: Function | None = None,
+        when: Callable[[Attempt], Any] | None = None,
+    ) -> None:
+        """Names a mistake: a wrong answer that returns what `like` does, or one for which `when` holds."""
+        if (like is None) == (when is None):
+            raise TypeError("diagnose needs either `like` or `when`")
+        self._diagnoses.append(Diagnosis(kind, message, like, when))
+
+    def hidden(self, sort_of_input: str) -> None:
+        """The cases from here on are hidden. A student in a class is told only this about their inputs."""
+        if self._visible_only:
+            raise VisibleTestsDone
+        if not self.sort_of_input:
+            self._scope.enter_context(silenced())
+        self.sort_of_input = sort_of_input
+
+    def begin_hidden(self, *, seed: int, reveal: bool = False) -> None:
+        """Written into the hidden tests by `build`, and with a private seed by `init`."""
+        self.hidden("other inputs")
+        self._reseed(seed)
+        self.reveal = reveal
+
+    def _bind(self, answer: Function, rules: dict[str, Any]) -> Answer:
+        return Answer(answer, self.device, self._diagnoses, **rules)
+
+    def _begin(self, inputs: dict[str, Any]) -> None:
+        self.current_inputs = describe_inputs(inputs)
+
+    def _expected(self, like: Function | None, expect: Any, inputs: dict[str, Any]) -> Any:
+        if expect is not _UNSTATED:
+            return self.tensor(expect) if isinstance(expect, list) else expect
+        if like is None:
+            raise TypeError("this case needs `expect=`, since its check was given no `like=`")
+        return cases.run_reference(like, inputs)

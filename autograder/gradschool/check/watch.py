@@ -1,0 +1,65 @@
+"""Enforces an exercise's constraints by watching what runs, never by reading the answer's text."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch.autograd import Variable, forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gradschool.check.failure import Failure
+from gradschool.check.tracebacks import current_line
+
+
+class _Watcher(TorchDispatchMode):
+    def __init__(self, autograd: bool, forbid: Collection[str]) -> None:
+        super().__init__()
+        self.autograd, self.forbid = autograd, forbid
+        self.failure: Failure | None = None
+
+    def note(self, kind: str, detail: str) -> None:
+        self.failure = self.failure or Failure(kind, f"{current_line()}{detail}")
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.overloadpacket.__name__
+        if not self.autograd and forward_ad._current_level >= 0:
+            self.note("used_autograd", "Forward-mode autograd is autograd too.")
+        if not self.autograd and "_backward" in name:
+            self.note("used_autograd", f"`{name}` is autograd's own formula.")
+        if name.rstrip("_") in self.forbid:
+            self.note("forbidden_operation", f"That runs `{name}`.")
+        return func(*args, **(kwargs or {}))
+
+
+class _EngineSpy:
+    """Every spelling of reverse mode, `torch.func` included, ends at the engine's `run_backward`."""
+
+    def __init__(self, engine: Any, watcher: _Watcher) -> None:
+        self._engine, self._watcher = engine, watcher
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "run_backward":
+            self._watcher.note("used_autograd", "Work the result out with ordinary tensor operations.")
+        return getattr(self._engine, name)
+
+
+@contextmanager
+def constrained(*, autograd: bool = True, forbid: Collection[str] = ()) -> Iterator[None]:
+    """Fails if the block calls autograd where it may not, or runs an operator named in `forbid`."""
+    if autograd and not forbid:
+        yield
+        return
+    watcher, engine = _Watcher(autograd, forbid), Variable._execution_engine
+    if not autograd:
+        Variable._execution_engine = _EngineSpy(engine, watcher)  # type: ignore[assignment]
+    try:
+        with watcher:
+            yield
+    except Exception:
+        # Breaking the rule is the first thing wrong, whatever went wrong after it.
+        if watcher.failure is None:
+            raise
+    finally:
+        Variable._execution_engine = engine
+    if watcher.failure:
+        raise watcher.failure

@@ -1,0 +1,34 @@
+"""The `gradschool` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from gradschool.cli import authoring, study, teaching
+from gradschool.errors import UserError
+
+app = typer.Typer(
+    help="A graded notebook course on the parts of PyTorch autograd where people get hurt.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command(cls=study.PassesArgumentsOn, rich_help_panel="Learning")(study.start)
+app.command(rich_help_panel="Learning")(study.check)
+app.command(rich_help_panel="Learning")(study.solution)
+app.command(rich_help_panel="Teaching")(teaching.init)
+app.command(rich_help_panel="Writing lessons")(authoring.build)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A Windows console or a pipe may lack ✓.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="gradschool")
+    except UserError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"{error.filename or 'gradschool'}: {error.strerror}.", file=sys.stderr)
+        sys.exit(2)

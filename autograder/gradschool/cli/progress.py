@@ -1,0 +1,51 @@
+"""What `gradschool check` prints, for a person and for a program."""
+
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from gradschool.grading.selfcheck import Score
+from gradschool.verdict import NOT_ATTEMPTED
+
+_STYLES = {"✓": "green", "✗": "red", "○": "dim"}
+
+
+def show(score: Score) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console.print(
+        f"{score.lesson.name}: {score.earned:g} of {score.possible:g} points  ({score.path})", style="bold"
+    )
+    if all(verdict.kind == NOT_ATTEMPTED for verdict in score.verdicts.values()):
+        console.print(f"  ○ not started: {len(score.verdicts)} exercises to do.\n", style="dim")
+        return
+    for number, verdict in enumerate(score.verdicts.values(), start=1):
+        headline = f"  {verdict.mark} {number:>2} {verdict.exercise}: {verdict.message}"
+        console.print(headline, style=_STYLES[verdict.mark])
+        for line in filter(None, [*verdict.explanation(), verdict.pointer()]):
+            console.print(f"       {line}")
+    console.print()
+
+
+def as_json(scores: list[Score], problems: dict[Path, str], passed: bool) -> dict[str, Any]:
+    lessons = [
+        {
+            "lesson": score.lesson.name,
+            "path": str(score.path),
+            "points": score.earned,
+            "max_points": score.possible,
+            "passed": score.passed,
+            "exercises": [
+                {
+                    **verdict.to_json(),
+                    "written": exercise.written,
+                    "points": None if exercise.written else exercise.points * verdict.passed,
+                    "max_points": exercise.points,
+                }
+                for exercise, verdict in score.verdicts.items()
+            ],
+        }
+        for score in scores
+    ]
+    unreadable = [{"path": str(path), "message": message} for path, message in problems.items()]
+    return {"passed": passed, "lessons": lessons, "unreadable": unreadable}

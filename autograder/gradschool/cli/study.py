@@ -1,0 +1,96 @@
+"""Commands for a learner."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+
+class PassesArgumentsOn(TyperCommand):
+    """Keeps what follows `--` out of the parser, which would take the first of it for DIR."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["passed_on"] = args[split + 1 :]
+        return super().parse_args(ctx, args[:split])
+
+
+def start(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: gradschool-work.")] = None,
+) -> None:
+    """Copy the lessons to DIR, never over existing work, and open JupyterLab. Arguments after -- go to it."""
+    from gradschool.lessons import jupyterlab, workspace
+
+    folder = folder or workspace.default_folder()
+    copied = workspace.prepare(folder)
+    print(
+        f"Your notebooks are in {folder.resolve()} ({len(copied)} newly copied).",
+        flush=True,
+    )
+    jupyterlab.open_on(folder, workspace.CONTENTS, context.meta["passed_on"])
+
+
+def check(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Notebooks or folders. Default: your lessons."),
+    ] = None,
+    device: Annotated[str, typer.Option(envvar="GRADSCHOOL_DEVICE", help="cpu, cuda or mps.")] = "cpu",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result for a program to read.")] = False,
+) -> None:
+    """Score your own notebooks, hidden tests too. Exits 1 unless all pass."""
+    from rich.console import Console
+
+    from gradschool.cli import progress
+    from gradschool.grading.finding import find_notebooks
+    from gradschool.grading.selfcheck import require_device, score
+
+    require_device(device)
+    notebooks, problems = find_notebooks(paths or [])
+    scores = []
+    for path, cells, lesson in notebooks:
+        with Console(stderr=True).status(f"Running {lesson.name}"):
+            scores.append(score(path, cells, lesson, device))
+        if not as_json:
+            progress.show(scores[-1])
+    passed = not problems and all(result.passed for result in scores)
+    if as_json:
+        print(json.dumps(progress.as_json(scores, problems, passed), indent=2))
+    elif len(scores) > 1:
+        print(
+            f"In all: {sum(s.earned for s in scores):g} of {sum(s.possible for s in scores):g} autograded points."
+        )
+    for problem in problems.values():
+        print(problem, file=sys.stderr)
+    raise typer.Exit(0 if passed else 1)
+
+
+def solution(
+    lesson: Annotated[str, typer.Argument(help="A name or number: 02_indexing, 02 or 2.")],
+    exercise: Annotated[str | None, typer.Argument(help="A name or number. Default: all of them.")] = None,
+) -> None:
+    """Show the worked solution, and why it is right."""
+    from rich.console import Console
+    from rich.syntax import Syntax
+
+    from gradschool.cells import Role
+    from gradschool.lessons.catalog import find_lesson
+    from gradschool.lessons.solutions import solution_in
+
+    found, console = find_lesson(lesson), Console(markup=False, highlight=False)
+    for item in [found.exercise(exercise)] if exercise else found.exercises:
+        worked = solution_in(found.cell(Role.ANSWER, item.name).source)
+        console.print(
+            f"Exercise {found.exercises.index(item) + 1} · {item.title} ({item.name})\n", style="bold"
+        )
+        if item.written:
+            console.print(" ".join(worked.text.split()), end="\n\n")
+        else:
+            code = Syntax("", "python", theme="ansi_dark").highlight(worked.text)
+            # Not wrapped, so that it can be pasted.
+            console.print(code, soft_wrap=True)
+            console.print(f"Why: {worked.why}\n")

@@ -1,0 +1,1 @@
+"""Scores notebooks, and plugs into nbgrader."""

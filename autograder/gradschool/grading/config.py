@@ -1,0 +1,40 @@
+"""nbgrader's settings for this course. A class folder's nbgrader_config.py calls `configure`."""
+
+from pathlib import Path
+
+from traitlets.config import Config
+
+SECONDS_PER_CELL = 60
+
+
+def _nbgrader(*names: str) -> list[str]:
+    return [f"nbgrader.preprocessors.{name}" for name in names]
+
+
+def _ours(name: str) -> str:
+    return f"gradschool.grading.preprocessors.{name}"
+
+
+def configure(c: Config, root: Path) -> None:
+    c.CourseDirectory.root = str(root)
+    c.GenerateAssignment.preprocessors = [
+        *_nbgrader("IncludeHeaderFooter", "InstantiateTests", "LockCells"),
+        _ours("ClearSolutionsKeepingStarters"),
+        *_nbgrader("ClearOutput", "CheckCellMetadata", "ComputeChecksums", "SaveCells"),
+        *_nbgrader("ClearHiddenTests", "ClearMarkScheme", "ComputeChecksums", "CheckCellMetadata"),
+    ]
+    # A rubric lives in its read-only prompt, which autograde restores for the marker to see.
+    c.ClearMarkScheme.enforce_metadata = False
+
+    c.Execute.timeout = SECONDS_PER_CELL
+    c.Autograde.autograde_preprocessors = [
+        *_nbgrader("Execute", "IgnorePattern"),
+        _ours("IgnoreStderrBesideVerdicts"),
+        "nbconvert.preprocessors.ClearMetadataPreprocessor",
+        *_nbgrader("LimitOutput", "SaveAutoGrades", "AssignLatePenalties", "CheckCellMetadata"),
+    ]
+    c.GenerateFeedback.preprocessors = [
+        *_nbgrader("GetGrades"),
+        _ours("WithholdSecrets"),
+        "nbconvert.preprocessors.CSSHTMLHeaderPreprocessor",
+    ]

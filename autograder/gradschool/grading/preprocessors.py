@@ -1,0 +1,67 @@
+"""The steps that gradschool adds to nbgrader's own."""
+
+from dataclasses import replace
+from typing import Any
+
+from nbformat import NotebookNode, from_dict, v4
+from nbgrader import utils
+from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme, ClearSolutions, NbGraderPreprocessor
+
+from gradschool.card import mime_bundle
+from gradschool.cells import BEGIN_HIDDEN, BEGIN_REPLACEMENT, fingerprint
+from gradschool.verdict import MIME_TYPE, Verdict
+
+Step = tuple[NotebookNode, Any]
+
+
+def _is_test(cell: NotebookNode) -> bool:
+    return cell.cell_type == "code" and utils.is_grade(cell) and not utils.is_solution(cell)
+
+
+class ClearSolutionsKeepingStarters(ClearSolutions):
+    """A cell that has starter code is handed out with that, and no stub after it."""
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> Step:
+        has_starter = BEGIN_REPLACEMENT in cell.source
+        cell, resources = super().preprocess_cell(cell, resources, cell_index)
+        if has_starter:
+            cell.source = cell.source.removesuffix(self.code_stub[resources["language"]]).rstrip()
+            cell.metadata.gradschool = {"starter": fingerprint(cell.source)}
+        return cell, resources
+
+
+class IgnoreStderrBesideVerdicts(NbGraderPreprocessor):
+    """A warning from a logger or from C++ gets past the check, and nbgrader would score it as a failure."""
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> Step:
+        if _is_test(cell) and Verdict.among(cell.outputs):
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        return cell, resources
+
+
+class WithholdSecrets(NbGraderPreprocessor):
+    """Takes rubrics, hidden tests and all that hidden tests printed out of a student's feedback."""
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> Step:
+        # Only locked cells hold the instructor's text. A student's own may have any delimiter in it.
+        if not utils.is_locked(cell):
+            return cell, resources
+        if cell.cell_type == "code" and BEGIN_HIDDEN in cell.source:
+            cell.outputs = _safe_outputs(cell.outputs)
+        ClearHiddenTests(parent=self, enforce_metadata=False).preprocess_cell(cell, resources, cell_index)
+        return ClearMarkScheme(parent=self, enforce_metadata=False).preprocess_cell(
+            cell, resources, cell_index
+        )
+
+
+def _safe_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    verdict = Verdict.among(outputs)
+    if verdict is None:
+        names = [output.ename for output in outputs if output.output_type == "error"]
+        return [
+            v4.new_output("error", ename=x, evalue="", traceback=[f"The test stopped with {x}."])
+            for x in names
+        ]
+    if verdict.hidden:
+        return [v4.new_output("display_data", from_dict(mime_bundle(replace(verdict, detail=""))))]
+    return [output for output in outputs if MIME_TYPE in output.get("data", {})][-1:]

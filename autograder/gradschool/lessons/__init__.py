@@ -1,0 +1,1 @@
+"""Finds, builds and hands out lessons."""

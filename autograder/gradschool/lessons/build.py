@@ -1,0 +1,45 @@
+"""course/ → source/ → release/"""
+
+import tempfile
+from pathlib import Path
+
+import nbformat
+
+from gradschool.errors import UserError
+from gradschool.grading.releases import generate_releases
+from gradschool.lessons.compiler import compile_lesson
+
+_STAGES = ("source", "release")
+
+
+def find_checkout(start: Path) -> Path:
+    for folder in (start, *start.parents):
+        if (folder / "course" / "lessons").is_dir():
+            return folder
+    raise UserError("`build` works in a checkout of gradschool: there is no course/lessons here or above.")
+
+
+def _notebooks(root: Path) -> dict[Path, str]:
+    paths = [path for stage in _STAGES for path in root.glob(f"{stage}/*/*.ipynb")]
+    return {path.relative_to(root): path.read_text(encoding="utf-8") for path in paths}
+
+
+def build(checkout: Path, *, write: bool = True, only: str = "*") -> list[Path]:
+    """Returns the notebooks that were stale."""
+    with tempfile.TemporaryDirectory() as scratch:
+        fresh_root = Path(scratch)
+        for script in sorted(checkout.glob(f"course/lessons/{only}.py")):
+            master = fresh_root / "source" / script.stem / f"{script.stem}.ipynb"
+            master.parent.mkdir(parents=True)
+            nbformat.write(compile_lesson(script), master)
+        generate_releases(fresh_root, record=False)
+        fresh = _notebooks(fresh_root)
+    present = {path: text for path, text in _notebooks(checkout).items() if path.parent.match(only)}
+    stale = sorted(path for path in fresh | present if fresh.get(path) != present.get(path))
+    for path in stale if write else []:
+        if path in fresh:
+            (checkout / path).parent.mkdir(parents=True, exist_ok=True)
+            (checkout / path).write_text(fresh[path], encoding="utf-8", newline="\n")
+        else:
+            (checkout / path).unlink()
+    return stale

@@ -1,0 +1,104 @@
+"""The built lessons, in a checkout or where the wheel installed them."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from gradschool.cells import Marker, Role, marker_of
+from gradschool.errors import UserError
+
+
+@dataclass(frozen=True)
+class Exercise:
+    name: str
+    title: str
+    points: float
+    minutes: int
+    written: bool
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    # The folder that holds source/ and release/.
+    root: Path
+
+    def path(self, stage: str) -> Path:
+        return self.root / stage / self.name / f"{self.name}.ipynb"
+
+    @cached_property
+    def master(self) -> NotebookNode:
+        return nbformat.read(self.path("source"), as_version=4)
+
+    @cached_property
+    def release(self) -> NotebookNode:
+        return nbformat.read(self.path("release"), as_version=4)
+
+    @property
+    def title(self) -> str:
+        return self.master.metadata.gradschool.title
+
+    @property
+    def minutes(self) -> int:
+        return self.master.metadata.gradschool.minutes
+
+    @cached_property
+    def exercises(self) -> list[Exercise]:
+        return exercises_of(self.master)
+
+    def cell(self, role: Role, name: str) -> NotebookNode:
+        return next(cell for cell in self.master.cells if marker_of(cell.source) == Marker(role, name))
+
+    def exercise(self, wanted: str) -> Exercise:
+        """By name, or by its number in the lesson."""
+        for number, exercise in enumerate(self.exercises, start=1):
+            if wanted == exercise.name or wanted.lstrip("0") == str(number):
+                return exercise
+        names = ", ".join(f"{number} {e.name}" for number, e in enumerate(self.exercises, start=1))
+        raise UserError(f"{self.name} has no exercise {wanted!r}. It has: {names}.")
+
+
+def exercises_of(master: NotebookNode) -> list[Exercise]:
+    graded = {
+        marker.name: cell
+        for cell in master.cells
+        if cell.metadata.get("nbgrader", {}).get("grade") and (marker := marker_of(cell.source))
+    }
+    prompts = [
+        cell.metadata.gradschool for cell in master.cells if "exercise" in cell.metadata.get("gradschool", {})
+    ]
+    return [
+        Exercise(p.exercise, p.title, cell.metadata.nbgrader.points, p.minutes, cell.cell_type == "markdown")
+        for p in prompts
+        for cell in [graded[p.exercise]]
+    ]
+
+
+@cache
+def course_root() -> Path:
+    checkout = Path(__file__).resolve().parents[3]
+    if (checkout / "course" / "lessons").is_dir():
+        return checkout
+    for file in metadata.files("gradschool") or []:
+        if file.parts[-5:-2] == ("share", "gradschool", "source"):
+            return Path(file.locate()).resolve().parents[2]
+    raise UserError("The lessons are missing from this installation. Install gradschool again.")
+
+
+def all_lessons(root: Path | None = None) -> list[Lesson]:
+    root = root or course_root()
+    lessons = [Lesson(folder.name, root) for folder in sorted(root.glob("source/*"))]
+    return [lesson for lesson in lessons if lesson.path("source").is_file()]
+
+
+def find_lesson(wanted: str, root: Path | None = None) -> Lesson:
+    """By folder name or number: `02_indexing`, `02` or `2`."""
+    lessons = all_lessons(root)
+    for lesson in lessons:
+        if wanted.rstrip("/") == lesson.name or wanted.zfill(2) == lesson.name.partition("_")[0]:
+            return lesson
+    raise UserError(f"There is no lesson {wanted!r}. The lessons are: {', '.join(x.name for x in lessons)}.")

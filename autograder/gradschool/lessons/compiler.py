@@ -1,0 +1,183 @@
+"""Turns a lesson, written as a jupytext script, into an nbgrader master."""
+
+import ast
+import re
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode, from_dict, v4
+
+from gradschool import cells
+from gradschool.cells import Marker, Role, marker_of
+from gradschool.errors import UserError
+from gradschool.lessons.catalog import exercises_of
+
+FORMAT = 1
+PUBLIC_SEED = 0
+_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+_HINT = re.compile(r"^Hint ([12]): (.+?)(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
+
+
+def compile_lesson(script: Path) -> NotebookNode:
+    try:
+        import jupytext
+    except ImportError:
+        raise UserError("Building needs jupytext: pip install jupytext") from None
+
+    written = jupytext.reads(script.read_text(encoding="utf-8"), fmt="py:percent").cells
+    compiler = _Compiler()
+    for number, cell in enumerate(written, start=1):
+        try:
+            compiler.add(cell)
+        except (ValueError, SyntaxError) as error:
+            first_line = cell.source.partition("\n")[0]
+            raise UserError(f"{script.name}, cell {number} ({first_line}): {error}") from None
+    if compiler.awaited:
+        raise UserError(f"{script.name}: it ends before the cell “{': '.join(compiler.awaited[0])}”.")
+    heading = re.match(r"# \d+ · (.+)", written[0].source) if written else None
+    if not heading or "minutes" not in written[0].metadata:
+        raise UserError(
+            f"{script.name}: begin with `# %% [markdown] minutes=N` and a heading `# NN · Title`."
+        )
+
+    about = {
+        "format": FORMAT,
+        "lesson": script.stem,
+        "title": heading[1],
+        "minutes": written[0].metadata.minutes,
+    }
+    notebook = v4.new_notebook(
+        cells=compiler.cells,
+        metadata=from_dict({"kernelspec": _KERNEL, "language_info": {"name": "python"}, "gradschool": about}),
+    )
+    notebook.cells.append(_standing_cell(notebook, script.stem))
+    return notebook
+
+
+def _nbgrader(grade_id: str, *, solution: bool = False, points: float | None = None) -> dict[str, Any]:
+    flags = {"grade": points is not None, "solution": solution, "locked": not solution, "task": False}
+    return {
+        "grade_id": grade_id,
+        "schema_version": 3,
+        **flags,
+        **({} if points is None else {"points": points}),
+    }
+
+
+def _demand(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+class _Compiler:
+    def __init__(self) -> None:
+        self.cells: list[NotebookNode] = []
+        # The cells that the current exercise still needs.
+        self.awaited: list[Marker] = []
+        self._points = 0.0
+        self._exercises = 0
+
+    def add(self, cell: NotebookNode) -> None:
+        marker = marker_of(cell.source)
+        # The formatter's blank lines belong to the script, not to the cell.
+        cell.source = re.sub(
+            r"\A(.*\n)\n+(?=def |class )|\n+(?=\n *### (?:END|BEGIN HIDDEN))", r"\1", cell.source
+        )
+        if marker and marker.role in (Role.ANSWER, Role.TEST):
+            _demand(
+                [marker] == self.awaited[:1], "an exercise goes prompt, answer, test, all under one name."
+            )
+            self.awaited.pop(0)
+            (self._answer if marker.role == Role.ANSWER else self._test)(cell, marker)
+        elif "exercise" in cell.metadata:
+            self._prompt(cell)
+        elif cell.cell_type == "markdown":
+            self._append(cell.cell_type, cell.source)
+        elif marker and marker.role == Role.SETUP:
+            self._append("code", cell.source, nbgrader=_nbgrader(marker.grade_id))
+        else:
+            _demand(marker, "begin a code cell with `# Set-up:`, `# Demo:`, `# Answer:` or `# Test:`.")
+            imports = any(
+                isinstance(node, ast.Import | ast.ImportFrom) for node in ast.walk(ast.parse(cell.source))
+            )
+            _demand(
+                not imports, "imports belong in a set-up cell, so that no answer depends on a demonstration."
+            )
+            self._append("code", cell.source)
+
+    def _append(self, cell_type: str, source: str, **metadata: Any) -> None:
+        cell_id = metadata["nbgrader"]["grade_id"] if "nbgrader" in metadata else f"cell-{len(self.cells)}"
+        _demand(re.fullmatch(r"[\w-]{1,64}", cell_id, re.ASCII), "a name is letters, digits and underscores.")
+        _demand(all(cell.id != cell_id for cell in self.cells), "this name is already taken.")
+        new_cell = v4.new_code_cell if cell_type == "code" else v4.new_markdown_cell
+        self.cells.append(new_cell(source, id=cell_id, metadata=from_dict(metadata)))
+
+    def _prompt(self, cell: NotebookNode) -> None:
+        about = cell.metadata
+        _demand(not self.awaited, "the exercise before this one lacks its answer or its test.")
+        _demand("points" in about and "minutes" in about, "an exercise needs `points=` and `minutes=`.")
+        heading, _, body = cell.source.partition("\n")
+        _demand(heading.startswith("### "), "begin a prompt with `### Title`.")
+        _demand(
+            [n for n, _ in _HINT.findall(body)] == ["1", "2"],
+            "give `Hint 1:` and `Hint 2:`, a paragraph each.",
+        )
+
+        self._exercises += 1
+        self._points = about.points
+        roles = [Role.ANSWER] if cells.BEGIN_RUBRIC in body else [Role.ANSWER, Role.TEST]
+        self.awaited = [Marker(role, about.exercise) for role in roles]
+        title = heading.removeprefix("### ")
+        worth = f"{about.points} point{'s' * (about.points != 1)}, about {about.minutes} minutes"
+        body = _HINT.sub(r"<details><summary>Hint \1</summary>\n\n\2\n\n</details>", body.strip())
+        self._append(
+            "markdown",
+            f"### Exercise {self._exercises} · {title}\n*{worth}*\n\n{body}",
+            nbgrader=_nbgrader(f"prompt-{about.exercise}"),
+            gradschool={
+                "exercise": about.exercise,
+                "title": title,
+                "minutes": about.minutes,
+                "needs": about.get("needs", []),
+            },
+        )
+
+    def _answer(self, cell: NotebookNode, marker: Marker) -> None:
+        written = not self.awaited
+        _demand(
+            written == (cell.cell_type == "markdown"), "a Markdown answer, and only that, has a mark scheme."
+        )
+        _demand(cells.BEGIN_SOLUTION in cell.source, f"put the solution after `{cells.BEGIN_SOLUTION}`.")
+        if written:
+            grading = _nbgrader(marker.grade_id, solution=True, points=self._points)
+            return self._append("markdown", cell.source, nbgrader=grading)
+        _demand(
+            "# Why: " in cell.source.partition(cells.BEGIN_SOLUTION)[2],
+            "the solution needs a `# Why:` comment.",
+        )
+        self._append("code", cell.source, nbgrader=_nbgrader(marker.grade_id, solution=True))
+
+    def _test(self, cell: NotebookNode, marker: Marker) -> None:
+        _demand(
+            re.search(rf'check\.exercise\(\s*"{marker.name}"', cell.source),
+            "give `check.exercise` this name.",
+        )
+        _demand(cells.BEGIN_HIDDEN in cell.source, "every exercise needs hidden tests.")
+        self._append(
+            "code",
+            cells.with_hidden_seed(cell.source, PUBLIC_SEED),
+            nbgrader=_nbgrader(marker.grade_id, points=self._points),
+            # Lets Run All go on past an exercise that does not pass yet.
+            tags=["raises-exception"],
+        )
+
+
+def _standing_cell(notebook: NotebookNode, lesson: str) -> NotebookNode:
+    exercises = exercises_of(notebook)
+    coded = "".join(f'        "{e.name}": {e.points},\n' for e in exercises if not e.written)
+    written = ", ".join(f'"{e.name}": {e.points}' for e in exercises if e.written)
+    source = (
+        f'# {Role.DEMO}: where you stand\ncheck.standing(\n    "{lesson}",\n'
+        f"    points={{\n{coded}    }},\n    written={{{written}}},\n)"
+    )
+    return v4.new_code_cell(source, id="standing", metadata=from_dict({"jupyter": {"source_hidden": True}}))

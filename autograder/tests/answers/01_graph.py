@@ -1,0 +1,368 @@
+# %% cube_slope: constant_factor
+def cube_slope(x):
+    return x**2
+
+
+# %% cube_slope: returned_nothing
+def cube_slope(x):
+    print(3 * x**2)
+
+
+# %% cube_slope: input_modified
+def cube_slope(x):
+    x **= 2
+    return 3 * x
+
+
+# %% cube_slope: used_autograd
+def cube_slope(x):
+    x = x.detach().requires_grad_()
+    (x**3).sum().backward()
+    return x.grad
+
+
+# %% cube_slope: wrong_type
+def cube_slope(x):
+    return (3 * x**2).tolist()
+
+
+# %% cube_slope: nan
+def cube_slope(x):
+    return 3 * (2 * x.log()).exp()
+
+
+# %% cube_slope: passed
+def cube_slope(values):
+    return values.square().mul_(3)
+
+
+# %% who_gets_grad: wrong_prediction
+has_grad = {"a": True, "b": True, "c": True, "d": True, "e": False}
+# %% who_gets_grad: wrong_prediction
+has_grad = {"a": True, "b": False, "c": False, "d": False, "e": False}
+# %% who_gets_grad: wrong_type
+has_grad = {"a": True, "b": None, "c": None, "d": True, "e": None}
+# %% who_gets_grad: not_attempted
+has_grad = {"a": True, "b": ..., "c": ..., "d": ..., "e": ...}
+# %% who_gets_grad: passed
+has_grad = {name: name in "ad" for name in "edcba"}
+
+
+# %% matvec_backward: swapped
+def matvec_backward(grad_y, w, x):
+    return w.T @ grad_y, torch.outer(grad_y, x)
+
+
+# %% matvec_backward: wrong_places
+def matvec_backward(grad_y, w, x):
+    return torch.outer(x, grad_y), w.T @ grad_y
+
+
+# %% matvec_backward: wrong_values
+def matvec_backward(grad_y, w, x):
+    return torch.outer(grad_y, x), w @ grad_y
+
+
+# %% matvec_backward: upstream_ignored
+def matvec_backward(grad_y, w, x):
+    return x.expand_as(w), w.sum(0)
+
+
+# %% matvec_backward: wrong_type
+def matvec_backward(grad_y, w, x):
+    return w.T @ grad_y
+
+
+# %% matvec_backward: wrong_shape
+def matvec_backward(grad_y, w, x):
+    return grad_y[:, None] * x, (w.T @ grad_y[:, None]).squeeze()
+
+
+# %% matvec_backward: passed
+def matvec_backward(g, w, x):
+    return [torch.einsum("i,j->ij", g, x), (g[:, None] * w).sum(0)]
+
+
+# %% three_backwards: wrong_prediction
+final_grad = [4, -4]
+# %% three_backwards: wrong_prediction
+final_grad = [7, -1]
+# %% three_backwards: wrong_places
+final_grad = [1, 9]
+# %% three_backwards: wrong_shape
+final_grad = 10
+# %% three_backwards: passed
+final_grad = torch.tensor([2 + 3 + 4.0, 2 + 3 - 4.0])
+
+
+# %% descend: stale_gradient
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    w.grad = None
+    for _ in range(steps):
+        loss_of(w).backward()
+        with torch.no_grad():
+            w -= rate * w.grad
+    return w.detach()
+
+
+# %% descend: leaf_modified
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    for _ in range(steps):
+        loss_of(w).backward()
+        w -= rate * w.grad
+        w.grad.zero_()
+    return w.detach()
+
+
+# %% descend: input_modified
+def descend(loss_of, start, rate, steps):
+    w = start.requires_grad_()
+    for _ in range(steps):
+        loss_of(w).backward()
+        with torch.no_grad():
+            w -= rate * w.grad
+        w.grad.zero_()
+    return w.detach()
+
+
+# %% descend: raised
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    for _ in range(steps):
+        w.grad.zero_()
+        loss_of(w).backward()
+        with torch.no_grad():
+            w -= rate * w.grad
+    return w.detach()
+
+
+# %% descend: passed
+def descend(loss_of, start, rate, steps):
+    w = torch.nn.Parameter(start.clone())
+    optimizer = torch.optim.SGD([w], lr=rate)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss_of(w).backward()
+        optimizer.step()
+    return w
+
+
+# %% chase_target: target_not_detached
+def chase_target(values, rewards):
+    return (values[:-1] - rewards - 0.9 * values[1:]) ** 2
+
+
+# %% chase_target: target_not_detached
+def chase_target(values, rewards):
+    return (values[:-1] - rewards - 0.9 * values[1:].detach()) ** 2
+
+
+# %% chase_target: graph_cut
+def chase_target(values, rewards):
+    with torch.no_grad():
+        return (values[:-1] - rewards - 0.9 * values[1:]) ** 2
+
+
+# %% chase_target: wrong_shape
+def chase_target(values, rewards):
+    return (values[:-1] - (rewards + 0.9 * values[1:]).detach()).square().mean()
+
+
+# %% chase_target: passed
+def chase_target(values, rewards):
+    with torch.no_grad():
+        target = rewards + 0.9 * values[1:]
+    return torch.nn.functional.mse_loss(values[:-1], target, reduction="none")
+
+
+# %% rotate: graph_cut
+def rotate(points, angle):
+    cos, sin = angle.cos(), angle.sin()
+    return points @ points.new_tensor([[cos, sin], [-sin, cos]]).requires_grad_()
+
+
+# %% rotate: wrong_gradient
+def rotate(points, angle):
+    cos, sin = angle.cos(), angle.sin().item()
+    x, y = points.T
+    return torch.stack([cos * x - sin * y, sin * x + cos * y], 1)
+
+
+# %% rotate: wrong_values
+def rotate(points, angle):
+    cos, sin = angle.cos(), angle.sin()
+    return points @ torch.stack([cos, -sin, sin, cos]).reshape(2, 2)
+
+
+# %% rotate: wrong_device
+def rotate(points, angle):
+    turn = torch.tensor([[0, 1], [-1, 0]], dtype=points.dtype)
+    return points * angle.cos() + points @ turn * angle.sin()
+
+
+# %% rotate: passed
+def rotate(points, angle):
+    rotation = points.new_zeros(2, 2)
+    rotation[0, 0] = rotation[1, 1] = angle.cos()
+    rotation[0, 1], rotation[1, 0] = angle.sin(), -angle.sin()
+    return points @ rotation
+
+
+# %% full_jacobian: freed_graph
+def full_jacobian(f, x):
+    x = x.detach().requires_grad_()
+    return torch.stack([torch.autograd.grad(y, x)[0] for y in f(x)])
+
+
+# %% full_jacobian: rows_accumulated
+def full_jacobian(f, x):
+    x, rows = x.detach().requires_grad_(), []
+    for y in f(x):
+        y.backward(retain_graph=True)
+        rows.append(x.grad.clone())
+    return torch.stack(rows)
+
+
+# %% full_jacobian: forward_repeated
+def full_jacobian(f, x):
+    x = x.detach().requires_grad_()
+    return torch.stack([torch.autograd.grad(f(x)[i], x)[0] for i in range(len(f(x)))])
+
+
+# %% full_jacobian: graph_cut
+def full_jacobian(f, x):
+    return torch.stack([torch.autograd.grad(y, x, retain_graph=True)[0] for y in f(x)])
+
+
+# %% full_jacobian: wrong_device
+def full_jacobian(f, x):
+    x = x.detach().requires_grad_()
+    y = f(x)
+    matrix = torch.zeros(len(y), len(x), dtype=x.dtype)
+    for i in range(len(y)):
+        matrix[i] = torch.autograd.grad(y[i], x, retain_graph=True)[0]
+    return matrix
+
+
+# %% full_jacobian: passed
+def full_jacobian(f, x):
+    x, rows = x.clone().requires_grad_(), []
+    y = f(x)
+    for v in torch.eye(len(y)).to(y):
+        x.grad = None
+        y.backward(v, retain_graph=True)
+        rows.append(x.grad)
+    return torch.stack(rows)
+
+
+# %% numerical_vjp: one_sided
+def numerical_vjp(f, x, grad_y, h):
+    nudges = h * torch.eye(x.numel()).to(x).reshape(-1, *x.shape)
+    return torch.stack([((f(x + e) - f(x)) * grad_y).sum() / h for e in nudges]).reshape(x.shape)
+
+
+# %% numerical_vjp: constant_factor
+def numerical_vjp(f, x, grad_y, h):
+    nudges = h * torch.eye(x.numel()).to(x).reshape(-1, *x.shape)
+    return torch.stack([((f(x + e) - f(x - e)) * grad_y).sum() / h for e in nudges]).reshape(x.shape)
+
+
+# %% numerical_vjp: upstream_ignored
+def numerical_vjp(f, x, grad_y, h):
+    nudges = h * torch.eye(x.numel()).to(x).reshape(-1, *x.shape)
+    return torch.stack([(f(x + e) - f(x - e)).sum() / (2 * h) for e in nudges]).reshape(x.shape)
+
+
+# %% numerical_vjp: wrong_values
+def numerical_vjp(f, x, grad_y, h):
+    return (f(x + h) - f(x - h)) / (2 * h) * grad_y
+
+
+# %% numerical_vjp: used_autograd
+def numerical_vjp(f, x, grad_y, h):
+    return torch.func.vjp(f, x)[1](grad_y)[0]
+
+
+# %% numerical_vjp: passed
+def numerical_vjp(f, x, grad_y, h):
+    flat, slopes = x.flatten().clone(), []
+    for j in range(len(flat)):
+        flat[j] += h
+        above = (f(flat.view(x.shape)) * grad_y).sum().item()
+        flat[j] -= 2 * h
+        below = (f(flat.view(x.shape)) * grad_y).sum().item()
+        flat[j] += h
+        slopes.append((above - below) / (2 * h))
+    return x.new_tensor(slopes).view(x.shape)
+
+
+# %% backward_is_right: bug_missed
+def backward_is_right(f, backward, x):
+    y, pull = torch.func.vjp(f, x)
+    v = 2 * torch.ones_like(y)
+    return backward(v, x).shape == x.shape and torch.allclose(backward(v, x), pull(v)[0])
+
+
+# %% backward_is_right: bug_missed
+def backward_is_right(f, backward, x):
+    y, pull = torch.func.vjp(f, x)
+    v = torch.randn_like(y)
+    return torch.allclose(backward(v, x), pull(v)[0])
+
+
+# %% backward_is_right: right_one_refused
+def backward_is_right(f, backward, x):
+    y, pull = torch.func.vjp(f, x)
+    v = torch.randn_like(y)
+    return torch.equal(backward(v, x), pull(v)[0])
+
+
+# %% backward_is_right: right_one_refused
+def backward_is_right(f, backward, x):
+    return False
+
+
+# %% backward_is_right: wrong_type
+def backward_is_right(f, backward, x):
+    y, pull = torch.func.vjp(f, x)
+    v = torch.randn_like(y)
+    return torch.isclose(backward(v, x), pull(v)[0])
+
+
+# %% backward_is_right: passed
+def backward_is_right(f, backward, x):
+    y, pull = torch.func.vjp(f, x)
+    v = torch.rand_like(y)
+    if backward(v, x).shape != x.shape:
+        return False
+    return (backward(v, x) - pull(v)[0]).abs().max() < 1e-6
+
+
+# %% cumsum_backward: wrong_places
+def cumsum_backward(grad_y, x):
+    return grad_y.flip(0).cumsum(0)
+
+
+# %% cumsum_backward: wrong_values
+def cumsum_backward(grad_y, x):
+    return grad_y.cumsum(0)
+
+
+# %% cumsum_backward: upstream_ignored
+def cumsum_backward(grad_y, x):
+    return torch.ones_like(x).cumsum(0).flip(0)
+
+
+# %% cumsum_backward: wrong_dtype
+def cumsum_backward(grad_y, x):
+    grad_x = torch.zeros(len(x))
+    for j in range(len(x)):
+        grad_x[j] = grad_y[j:].sum()
+    return grad_x
+
+
+# %% cumsum_backward: passed
+def cumsum_backward(grad_y, x):
+    return grad_y.sum() - grad_y.cumsum(0) + grad_y

@@ -1,0 +1,371 @@
+# %% slice_backward: wrong_shape
+def slice_backward(grad_y, x, start, stop, step):
+    return grad_y
+
+
+# %% slice_backward: upstream_ignored
+def slice_backward(grad_y, x, start, stop, step):
+    grad_x = torch.zeros_like(x)
+    grad_x[start:stop:step] = 1
+    return grad_x
+
+
+# %% slice_backward: wrong_values
+def slice_backward(grad_y, x, start, stop, step):
+    grad_x = x.clone()
+    grad_x[start:stop:step] = grad_y
+    return grad_x
+
+
+# %% slice_backward: wrong_dtype
+def slice_backward(grad_y, x, start, stop, step):
+    grad_x = torch.zeros(x.shape)
+    grad_x[start:stop:step] = grad_y
+    return grad_x
+
+
+# %% slice_backward: wrong_device
+def slice_backward(grad_y, x, start, stop, step):
+    grad_x = torch.zeros(x.shape, dtype=x.dtype)
+    grad_x[start:stop:step] = grad_y
+    return grad_x
+
+
+# %% slice_backward: passed
+def slice_backward(grad_y, x, start, stop, step):
+    grad_x = x.new_zeros(x.shape)
+    for g, row in zip(grad_y, range(len(x))[start:stop:step]):
+        grad_x[row] += g
+    return grad_x
+
+
+# %% flip_backward: not_routed
+def flip_backward(grad_y, x, dims):
+    return grad_y
+
+
+# %% flip_backward: wrong_places
+def flip_backward(grad_y, x, dims):
+    return grad_y.flip(dims[0])
+
+
+# %% flip_backward: wrong_sign
+def flip_backward(grad_y, x, dims):
+    return -grad_y.flip(dims)
+
+
+# %% flip_backward: upstream_ignored
+def flip_backward(grad_y, x, dims):
+    return x.flip(dims)
+
+
+# %% flip_backward: passed
+def flip_backward(grad_y, x, dims):
+    for dim in dims:
+        grad_y = grad_y.index_select(dim, torch.arange(x.shape[dim] - 1, -1, -1, device=x.device))
+    return grad_y
+
+
+# %% roll_backward: forward_repeated
+def roll_backward(grad_y, x, shift, dim):
+    return grad_y.roll(shift, dim)
+
+
+# %% roll_backward: wrong_places
+def roll_backward(grad_y, x, shift, dim):
+    return grad_y.roll(-shift)
+
+
+# %% roll_backward: wrong_places
+def roll_backward(grad_y, x, shift, dim):
+    return grad_y.flip(dim)
+
+
+# %% roll_backward: passed
+def roll_backward(grad_y, x, shift, dim):
+    head, tail = grad_y.tensor_split([shift % x.shape[dim]], dim)
+    return torch.cat([tail, head], dim)
+
+
+# %% read_twice: wrong_prediction
+predicted_grad = [4, 8, 0, 16]
+# %% read_twice: wrong_prediction
+predicted_grad = [2, 1, 0, 2]
+# %% read_twice: wrong_shape
+predicted_grad = [5, 8, 0, 2, 16]
+# %% read_twice: passed
+predicted_grad = (1.0 + 4.0, 8.0, 0.0, 2.0 + 16.0)
+
+
+# %% lookup_backward: not_accumulated
+def lookup_backward(grad_y, table, index):
+    grad = torch.zeros_like(table)
+    grad[index] += grad_y
+    return grad
+
+
+# %% lookup_backward: not_accumulated
+def lookup_backward(grad_y, table, index):
+    grad = torch.zeros_like(table)
+    for i, g in zip(index, grad_y):
+        grad[i] = g
+    return grad
+
+
+# %% lookup_backward: raised
+def lookup_backward(grad_y, table, index):
+    return torch.zeros_like(table).index_add(0, index, grad_y)
+
+
+# %% lookup_backward: input_modified
+def lookup_backward(grad_y, table, index):
+    index[index < 0] += len(table)
+    return torch.zeros_like(table).index_add(0, index, grad_y)
+
+
+# %% lookup_backward: wrong_device
+def lookup_backward(grad_y, table, index):
+    return torch.zeros(table.shape, dtype=table.dtype).index_put_((index,), grad_y, accumulate=True)
+
+
+# %% lookup_backward: passed
+def lookup_backward(grad_y, table, index):
+    return torch.zeros_like(table).index_add_(0, index % len(table), grad_y)
+
+
+# %% lookup_backward: passed
+def lookup_backward(grad_y, table, index):
+    grad = torch.zeros_like(table)
+    for i, g in zip(index.tolist(), grad_y):
+        grad[i] += g
+    return grad
+
+
+# %% gather_backward: not_accumulated
+def gather_backward(grad_y, x, dim, index):
+    return torch.zeros_like(x).scatter(dim, index, grad_y)
+
+
+# %% gather_backward: wrong_values
+def gather_backward(grad_y, x, dim, index):
+    return x.scatter_add(dim, index, grad_y)
+
+
+# %% gather_backward: raised
+def gather_backward(grad_y, x, dim, index):
+    return torch.zeros_like(x).scatter_add(1, index, grad_y)
+
+
+# %% gather_backward: wrong_dtype
+def gather_backward(grad_y, x, dim, index):
+    return torch.zeros(x.shape).scatter_add(dim, index, grad_y)
+
+
+# %% gather_backward: passed
+def gather_backward(grad_y, x, dim, index):
+    return x.new_zeros(x.shape).scatter_reduce(dim, index, grad_y, "sum")
+
+
+# %% mask_backward: step_skipped
+def mask_backward(grad_y, x, mask):
+    grad_x = torch.zeros_like(x)
+    grad_x[mask] = grad_y
+    return grad_x
+
+
+# %% mask_backward: upstream_ignored
+def mask_backward(grad_y, x, mask):
+    return 2 * x * mask
+
+
+# %% mask_backward: wrong_shape
+def mask_backward(grad_y, x, mask):
+    return 2 * x[mask] * grad_y
+
+
+# %% mask_backward: all_zero
+def mask_backward(grad_y, x, mask):
+    grad_x = torch.zeros_like(x)
+    grad_x[mask][:] = 2 * x[mask] * grad_y
+    return grad_x
+
+
+# %% mask_backward: passed
+def mask_backward(grad_y, x, mask):
+    return 2 * x * x.new_zeros(x.shape).masked_scatter(mask, grad_y)
+
+
+# %% pool_backward: tie_mishandled
+def pool_backward(grad_y, x):
+    return grad_y * (x == x.amax(1, keepdim=True))
+
+
+# %% pool_backward: tie_mishandled
+def pool_backward(grad_y, x):
+    left = x[:, :1] > x[:, 1:]
+    return torch.cat([grad_y * left, grad_y * ~left], 1)
+
+
+# %% pool_backward: wrong_values
+def pool_backward(grad_y, x):
+    return grad_y.expand_as(x) / 2
+
+
+# %% pool_backward: wrong_device
+def pool_backward(grad_y, x):
+    return grad_y * (torch.arange(2) == x.argmax(1, keepdim=True))
+
+
+# %% pool_backward: passed
+def pool_backward(grad_y, x):
+    grad_x = torch.zeros_like(x)
+    grad_x[torch.arange(len(x)), x.argmax(1)] = grad_y[:, 0]
+    return grad_x
+
+
+# %% pool_backward: passed
+def pool_backward(grad_y, x):
+    return grad_y * F.one_hot(x.max(1).indices, 2)
+
+
+# %% writes_that_land: wrong_prediction
+changes_x = dict(zip(writes_that_land(2), [True, True, True, True, True, False]))
+# %% writes_that_land: wrong_prediction
+changes_x = dict(zip(writes_that_land(2), [True, True, False, False, False, False]))
+# %% writes_that_land: wrong_type
+changes_x = dict(zip(writes_that_land(2), ["view", "view", "copy", "copy", "view", "copy"]))
+# %% writes_that_land: passed
+changes_x = dict(zip(writes_that_land(2), [1, 1, 0, 0, 1, 0]))
+
+
+# %% overwrite_backward: overwritten_kept
+def overwrite_backward(grad_y, x, row, start, stop):
+    return grad_y, grad_y[start:stop].sum(0)
+
+
+# %% overwrite_backward: input_modified
+def overwrite_backward(grad_y, x, row, start, stop):
+    grad_row = grad_y[start:stop].sum(0)
+    grad_y[start:stop] = 0
+    return grad_y, grad_row
+
+
+# %% overwrite_backward: wrong_shape
+def overwrite_backward(grad_y, x, row, start, stop):
+    grad_x = grad_y.clone()
+    grad_x[start:stop] = 0
+    return grad_x, grad_y[start:stop]
+
+
+# %% overwrite_backward: not_accumulated
+def overwrite_backward(grad_y, x, row, start, stop):
+    grad_x = grad_y.clone()
+    grad_x[start:stop] = 0
+    return grad_x, grad_y[start]
+
+
+# %% overwrite_backward: constant_factor
+def overwrite_backward(grad_y, x, row, start, stop):
+    grad_x = grad_y.clone()
+    grad_x[start:stop] = 0
+    return grad_x, grad_y[start:stop].mean(0)
+
+
+# %% overwrite_backward: passed
+def overwrite_backward(grad_y, x, row, start, stop):
+    inside = x.new_zeros(len(x), 1)
+    inside[start:stop] = 1
+    return grad_y * (1 - inside), (grad_y * inside).sum(0)
+
+
+# %% flip_column: input_modified
+def flip_column(p, column):
+    p[:, column] = p[:, column].flip(0)
+    return p
+
+
+# %% flip_column: graph_cut
+def flip_column(p, column):
+    flipped = p.detach().clone()
+    flipped[:, column] = p[:, column].flip(0)
+    return flipped
+
+
+# %% flip_column: wrong_places
+def flip_column(p, column):
+    flipped = p.clone()
+    flipped[column] = p[column].flip(0)
+    return flipped
+
+
+# %% flip_column: wrong_shape
+def flip_column(p, column):
+    return torch.cat([p[:, :column], p[:, column : column + 1].flip(0), p[:, column + 1 :]], 1)
+
+
+# %% flip_column: passed
+def flip_column(p, column):
+    columns = list(p.unbind(1))
+    columns[column] = columns[column].flip(0)
+    return torch.stack(columns, 1)
+
+
+# %% convolve_backward: not_accumulated
+def convolve_backward(grad_y, x, kernel):
+    grad_x, n = torch.zeros_like(x), len(grad_y)
+    for k in range(len(kernel)):
+        grad_x[k : k + n] = kernel[k] * grad_y
+    return grad_x, torch.stack([(x[k : k + n] * grad_y).sum() for k in range(len(kernel))])
+
+
+# %% convolve_backward: constant_factor
+def convolve_backward(grad_y, x, kernel):
+    grad_x, n = torch.zeros_like(x), len(grad_y)
+    for k in range(len(kernel)):
+        grad_x[k : k + n] += kernel[k] * grad_y
+    return grad_x, torch.stack([(x[k : k + n] * grad_y).mean() for k in range(len(kernel))])
+
+
+# %% convolve_backward: wrong_values
+def convolve_backward(grad_y, x, kernel):
+    reach = len(kernel) - 1
+    return convolve(F.pad(grad_y, (0, 0, reach, reach)), kernel), F.conv2d(
+        x[None], grad_y[None, None]
+    ).flatten()
+
+
+# %% convolve_backward: passed
+def convolve_backward(grad_y, x, kernel):
+    reach = len(kernel) - 1
+    grad_x = convolve(F.pad(grad_y, (0, 0, reach, reach)), kernel.flip(0))
+    return grad_x, F.conv2d(x[None], grad_y[None, None]).flatten()
+
+
+# %% network_backward: wrong_values
+def network_backward(grad_y, image, first, second):
+    once, twice, flipped, pooled = stages(image, first, second)
+    grad_once, grad_second = convolve_backward(pool_backward(grad_y, flipped), once, second)
+    return convolve_backward(grad_once, image, first)[1], grad_second
+
+
+# %% network_backward: wrong_values
+def network_backward(grad_y, image, first, second):
+    once, twice, flipped, pooled = stages(image, first, second)
+    grad_once, grad_second = convolve_backward(flip_column(pool_backward(grad_y, twice), 1), once, second)
+    return convolve_backward(grad_once, image, first)[1], grad_second
+
+
+# %% network_backward: swapped
+def network_backward(grad_y, image, first, second):
+    once, twice, flipped, pooled = stages(image, first, second)
+    grad_once, grad_second = convolve_backward(flip_column(pool_backward(grad_y, flipped), 1), once, second)
+    return grad_second, convolve_backward(grad_once, image, first)[1]
+
+
+# %% network_backward: passed
+def network_backward(grad_y, image, first, second):
+    once, twice, _, _ = stages(image, first, second)
+    left = twice[:, 0] >= twice[:, 1].flip(0)
+    grad_twice = torch.stack([grad_y[:, 0] * left, (grad_y[:, 0] * ~left).flip(0)], 1)
+    grad_once, grad_second = convolve_backward(grad_twice, once, second)
+    return convolve_backward(grad_once, image, first)[1], grad_second

@@ -1,0 +1,91 @@
+"""Runs a lesson's cells in this process. It needs only what a notebook needs, so it runs on a bare GPU machine."""
+
+import contextlib
+import io
+import json
+import linecache
+import re
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from gradschool.cells import Role, marker_of, with_hidden_seed
+from gradschool.check import CheckFailed
+from gradschool.lessons.solutions import solution_in
+from gradschool.verdict import PASSED, Verdict
+
+ROOT = Path(__file__).parents[2]
+LESSONS = sorted(path.name for path in (ROOT / "source").iterdir() if path.is_dir())
+_cell_numbers = count()
+
+
+@cache
+def cells_of(lesson, stage="source"):
+    cells = json.loads((ROOT / stage / lesson / f"{lesson}.ipynb").read_bytes())["cells"]
+    return [{**cell, "source": "".join(cell["source"])} for cell in cells]
+
+
+def code_of(lesson, role, stage="source"):
+    code = [cell["source"] for cell in cells_of(lesson, stage) if cell["cell_type"] == "code"]
+    return {marker_of(source).name: source for source in code if marker_of(source).role == role}
+
+
+def needs_of(lesson, exercise):
+    prompts = [cell["metadata"].get("gradschool", {}) for cell in cells_of(lesson)]
+    return next(prompt["needs"] for prompt in prompts if prompt.get("exercise") == exercise)
+
+
+def reference(lesson, exercise):
+    return solution_in(code_of(lesson, Role.ANSWER)[exercise]).text
+
+
+EXERCISES = [(lesson, name) for lesson in LESSONS for name in code_of(lesson, Role.TEST)]
+
+
+def run_cell(source, namespace):
+    """Like a kernel, gives each cell a file name of its own, under which its lines can be looked up."""
+    name = f"cell-{next(_cell_numbers)}"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    exec(compile(source, name, "exec"), namespace)
+
+
+def verdict_of(test_cell, namespace):
+    try:
+        run_cell(test_cell, namespace)
+    except CheckFailed as failed:
+        return failed.verdict
+    return Verdict("", PASSED, "")
+
+
+def judge(lesson, exercise, answer, *, seed=0, reveal=True, hidden=True):
+    """The verdict on `answer`, with no demonstration run and no other answer but those it is declared to need."""
+    namespace = {"__name__": "__main__"}
+    with contextlib.redirect_stdout(io.StringIO()):
+        for source in code_of(lesson, Role.SETUP).values():
+            run_cell(source, namespace)
+        for needed in needs_of(lesson, exercise):
+            run_cell(reference(lesson, needed), namespace)
+        with contextlib.suppress(NotImplementedError):
+            run_cell(answer, namespace)
+        test = code_of(lesson, Role.TEST, "source" if hidden else "release")[exercise]
+        return verdict_of(with_hidden_seed(test, seed, reveal=reveal), namespace)
+
+
+@dataclass(frozen=True)
+class BankEntry:
+    lesson: str
+    exercise: str
+    kind: str
+    source: str
+
+
+def answer_bank():
+    """Each `# %% EXERCISE: KIND` in answers/LESSON.py begins an answer that must get that verdict."""
+    entries = []
+    for lesson in LESSONS:
+        text = (Path(__file__).parent / "answers" / f"{lesson}.py").read_text(encoding="utf-8")
+        for chunk in re.split(r"^# %% ", text, flags=re.MULTILINE)[1:]:
+            header, _, source = chunk.partition("\n")
+            entries.append(BankEntry(lesson, *header.split(": "), source))
+    return entries

@@ -1,0 +1,880 @@
+# %% [markdown] minutes=110
+# # 01 · What backward computes
+#
+# The worst autograd bugs raise no error. The loss goes down, the model half works, and one of its parameters has never moved. This lesson is about knowing exactly what `backward()` does, so that you can tell when it did something else.
+#
+# Run each cell with **Shift+Enter**, starting with this one.
+
+# %%
+# Set-up: imports
+import torch
+from IPython.display import display
+
+from gradschool import check, show
+
+check.begin()
+
+# %% [markdown]
+# ## A parameter that never learns
+#
+# Here are three points, and the same points turned by 0.6 radians and doubled in size. We ask gradient descent to find those two numbers.
+
+# %%
+# Demo: fit an angle and a scale
+points = torch.tensor([[1.0, 0.0], [0.0, 1.0], [-1.0, -1.0]])
+target = 2 * points @ torch.tensor([[0.8253, 0.5646], [-0.5646, 0.8253]])
+
+angle = torch.tensor(0.0, requires_grad=True)
+scale = torch.tensor(1.0, requires_grad=True)
+optimizer = torch.optim.SGD([angle, scale], lr=0.1)
+
+for step in range(61):
+    cos, sin = angle.cos().item(), angle.sin().item()
+    rotation = torch.tensor([[cos, sin], [-sin, cos]])
+    loss = (scale * points @ rotation - target).square().mean()
+    if step % 20 == 0:
+        print(f"step {step:2}   loss {loss:.3f}   scale {scale:.3f}   angle {angle:.3f}")
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+# %% [markdown]
+# The loss fell and then stuck. `scale` moved; `angle` is exactly where it started, although it requires grad and the optimizer has it. By exercise 7 you will have seen why, and repaired it.
+#
+# ## How the checks work
+#
+# Each exercise has a cell for your answer and, under it, a test. Run your cell, then the test. It tells you the first thing that is wrong, and only that. Hidden tests try the same task on other inputs; they ask for nothing that the prompt does not state.
+#
+# Three rules hold throughout the course, unless a prompt says otherwise:
+#
+# 1. **Return** your result. Don't print it.
+# 2. **Leave your inputs as you found them.** They may be views of a larger tensor, and not contiguous.
+# 3. **Match your inputs' dtype and device.** `torch.zeros_like(x)` and `x.new_zeros(shape)` do; `torch.zeros(shape)` does not. The tests use `float64`, and can spot most GPU bugs without a GPU.
+
+# %% [markdown] exercise="cube_slope" points=1 minutes=3
+# ### Get one wrong
+#
+# Return the slope of $x^3$ at each entry of the tensor `x`, without calling autograd. The code below has a mistake: run it and its test first, to see a diagnosis. Then correct it.
+#
+# Hint 1: The test compares your numbers with the expected ones. What is their ratio?
+#
+# Hint 2: The power rule brings the exponent down in front.
+
+
+# %%
+# Answer: cube_slope
+def cube_slope(x):
+    return x**2
+
+
+### BEGIN SOLUTION (replaces the code above)
+# Why: the derivative of x³ is 3x², and tensor arithmetic keeps the shape, dtype and device of x.
+def cube_slope(x):
+    return 3 * x**2
+
+
+### END SOLUTION
+
+
+# %%
+# Test: cube_slope
+@check.exercise("cube_slope", taught="01_graph#How the checks work")
+def test(t):
+    case = t.function(cube_slope, like=torch.func.grad(lambda x: x.pow(3).sum()), autograd=False)
+    case(x=t.tensor([1, -2, 0.5]))
+    ### BEGIN HIDDEN TESTS
+    t.hidden("tensors of other shapes")
+    case(x=t.floats(2, 3))
+    case(x=t.floats())
+    case(x=t.strided(3, 1, 2))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# ## The graph
+#
+# When an operation has an input that requires grad, PyTorch attaches a node to its result, as `grad_fn`. The node knows which nodes made its inputs, and keeps whatever tensors its derivative will need. Together the nodes form a graph.
+
+# %%
+# Demo: the graph behind a loss
+w = torch.tensor([0.5, -1.0, 2.0], requires_grad=True)
+b = torch.tensor(0.1, requires_grad=True)
+data = torch.tensor([1.0, 2.0, 3.0])
+
+h = w * data
+loss = (h + b).tanh().sum()
+show.graph(loss, w=w, b=b, h=h, loss=loss)
+
+# %% [markdown]
+# Read it from the bottom: `backward()` starts at the loss and follows the arrows. They end at the **leaves**, the tensors that no recorded operation made. `data` does not require grad, so no arrow goes to it; the multiplication has saved it, as `other`, because the slope of `w * data` is `data`.
+#
+# A gradient passes through `h` on its way, but only leaves keep theirs:
+
+# %%
+# Demo: only leaves keep a gradient
+loss.backward()
+print("w:", w.is_leaf, w.grad)
+with show.warned():
+    print("h:", h.is_leaf, h.grad)
+
+# %% [markdown]
+# To look at the gradient of an intermediate tensor, ask before the backward pass:
+
+# %%
+# Demo: retain_grad
+h = w * data
+h.retain_grad()
+(h + b).tanh().sum().backward()
+h.grad
+
+# %% [markdown] exercise="who_gets_grad" points=2 minutes=4
+# ### Who gets a gradient?
+#
+# Read the function below, without calling it. After its `backward()`, which of the five tensors have a `.grad` that is not `None`? Replace each `...` with `True` or `False`. The test runs the function to find out.
+#
+# Hint 1: For each name, which operation was the *last* one to produce that tensor? Did any of its inputs require grad?
+#
+# Hint 2: A reshape or a multiplication is recorded like any other operation, but only if its input already requires grad.
+
+
+# %%
+# Set-up: five_tensors
+def five_tensors(n):
+    a = torch.ones(2 * n, requires_grad=True)
+    b = torch.ones(2 * n, requires_grad=True) * 0.01
+    c = torch.ones(2, n, requires_grad=True).reshape(2 * n)
+    d = (torch.ones(2 * n) * 0.01).requires_grad_()
+    e = torch.ones(2 * n)
+    (a * b * c * d * e).sum().backward()
+    return {"a": a, "b": b, "c": c, "d": d, "e": e}
+
+
+# %%
+# Answer: who_gets_grad
+has_grad = {"a": ..., "b": ..., "c": ..., "d": ..., "e": ...}
+### BEGIN SOLUTION (replaces the code above)
+# Why: b and c are the results of operations on leaves that were never given a name. d was scaled
+#   before it required grad, so nothing was recorded and it is a leaf. e never asked for a gradient.
+has_grad = {"a": True, "b": False, "c": False, "d": True, "e": False}
+### END SOLUTION
+
+
+# %%
+# Test: who_gets_grad
+@check.exercise("who_gets_grad", taught="01_graph#The graph")
+def test(t):
+    t.prediction(has_grad, {name: x.grad is not None for name, x in five_tensors(2).items()})
+    ### BEGIN HIDDEN TESTS
+    t.hidden("the same program with longer tensors")
+    t.prediction(has_grad, {name: x.grad is not None for name, x in five_tensors(7).items()})
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# ## A vector times the Jacobian
+#
+# So far the output has been one number. With several, `backward()` refuses:
+
+# %%
+# Demo: backward from a vector
+
+
+def three_outputs(x):
+    return torch.stack([x[0] * x[1], x[0] + x[1], x[1] ** 2])
+
+
+x = torch.tensor([2.0, 5.0], requires_grad=True)
+with show.error():
+    three_outputs(x).backward()
+
+# %% [markdown]
+# Three outputs and two inputs have six derivatives: the **Jacobian** $J$, with $J_{ij} = \partial y_i / \partial x_j$. But `x.grad` has room for only two numbers. So you must say how much each output matters, with a vector $v$ shaped like `y`, and `y.backward(v)` gives
+#
+# $$\texttt{x.grad}_j = \sum_i v_i \, J_{ij}$$
+#
+# Move the sliders. Which $v$ picks out the last row of $J$? Can you find a nonzero $v$ that gives `x[0]` no gradient?
+
+# %%
+# Demo: weigh the rows of the Jacobian
+show.vector_jacobian(three_outputs, torch.tensor([2.0, 5.0]))
+
+# %% [markdown]
+# This **vector-Jacobian product** is all that any node does. It receives $v$, the gradient of the loss with respect to its output, and passes on the gradient with respect to each input. We call $v$ the **upstream gradient**, and in code `grad_y`.
+#
+# A node never builds $J$. For `y = x.sin()`, $J$ would be $n \times n$ and zero off the diagonal, so the product is one multiplication per entry:
+
+# %%
+# Demo: a backward by hand
+x = torch.tensor([0.0, 1.0, 2.0], requires_grad=True)
+grad_y = torch.tensor([2.0, -1.0, 3.0])
+
+x.sin().backward(grad_y)
+show.tensors({"x.grad": x.grad, "grad_y * x.cos()": grad_y * x.cos()})
+
+# %% [markdown] exercise="matvec_backward" points=3 minutes=8
+# ### Be the node
+#
+# `y = w @ x`, where `w` has shape `(m, n)` and `x` has shape `(n,)`. Given `grad_y`, return the pair `(grad_w, grad_x)`, without calling autograd.
+#
+# Every backward that you write by hand in the first two lessons looks like this one: it takes `grad_y` and then the forward's arguments, and each gradient has the shape of its input.
+#
+# Hint 1: $y_i = \sum_j w_{ij} x_j$. Which outputs does $w_{ij}$ affect? Which does $x_j$ affect?
+#
+# Hint 2: $w_{ij}$ affects only $y_i$, with slope $x_j$: one product per entry, and no sum. $x_j$ affects every $y_i$, with slope $w_{ij}$: sum over $i$.
+
+
+# %%
+# Answer: matvec_backward
+def matvec_backward(grad_y, w, x):
+    ### BEGIN SOLUTION
+    # Why: w[i, j] reaches the loss only through y[i], with slope x[j], which makes an outer product.
+    #   For x the Jacobian is w itself, so the vector-Jacobian product is grad_y @ w.
+    return torch.outer(grad_y, x), grad_y @ w
+    ### END SOLUTION
+
+
+# %%
+# Test: matvec_backward
+@check.exercise("matvec_backward", taught="01_graph#A vector times the Jacobian")
+def test(t):
+    case = t.backward(matvec_backward, of=lambda w, x: w @ x)
+    case(w=t.floats(3, 3), x=t.floats(3))
+    case(w=t.floats(2, 4), x=t.floats(4))
+    ### BEGIN HIDDEN TESTS
+    t.hidden("a tall matrix")
+    case(w=t.strided(5, 2), x=t.strided(2))
+    t.hidden("a matrix with one row or one column")
+    case(w=t.floats(1, 3), x=t.floats(3))
+    case(w=t.floats(3, 1), x=t.floats(1))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# ## Gradients add up
+#
+# When a tensor is used twice, two arrows arrive at it, and their gradients are added. Here they bring $\cos 0 = 1$ and $3$.
+
+# %%
+# Demo: two paths to one leaf
+x = torch.tensor(0.0, requires_grad=True)
+y = x.sin() + 3 * x
+display(show.graph(y, x=x, y=y))
+y.backward()
+x.grad
+
+# %% [markdown]
+# The adding does not stop when `backward()` returns. It never *sets* `.grad`; it adds to whatever is there.
+
+# %%
+# Demo: a second backward adds to the first
+(10 * x).backward()
+x.grad
+
+# %% [markdown] exercise="three_backwards" points=1 minutes=4
+# ### Keep count
+#
+# Read the function below, without calling it. What is `x.grad` at the end? Give a list of two numbers. The answer is the same whatever `values` holds.
+#
+# Hint 1: Take one line at a time. What does each add to `x.grad[0]`, and what to `x.grad[1]`?
+#
+# Hint 2: A sum hands each of its entries a gradient of 1. In the last line, the argument of `backward` weighs the two outputs.
+
+
+# %%
+# Set-up: three_backwards
+def three_backwards(values):
+    x = torch.tensor(values, requires_grad=True)
+    (2 * x).sum().backward()
+    (x + x + x).sum().backward()
+    (4 * x).backward(torch.tensor([1.0, -1.0]))
+    return x.grad
+
+
+# %%
+# Answer: three_backwards
+final_grad = [..., ...]
+### BEGIN SOLUTION (replaces the code above)
+# Why: the three passes add [2, 2], [3, 3] and [4, -4], and nothing clears x.grad between them.
+final_grad = [9, 1]
+### END SOLUTION
+
+
+# %%
+# Test: three_backwards
+@check.exercise("three_backwards", taught="01_graph#Gradients add up")
+def test(t):
+    t.prediction(final_grad, three_backwards([1.0, 2.0]))
+    ### BEGIN HIDDEN TESTS
+    t.hidden("other starting values")
+    t.prediction(final_grad, three_backwards(t.floats(2).tolist()))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# That is how you add up a gradient over several small batches, and why a training loop must clear it, with `optimizer.zero_grad()` or `x.grad = None`.
+#
+# ## Leaving the graph on purpose
+#
+# Updating a parameter is not part of the function that you are differentiating. Autograd does not know that, and objects:
+
+# %%
+# Demo: an update that autograd sees
+w = torch.tensor([1.0, 2.0], requires_grad=True)
+w.square().sum().backward()
+with show.error():
+    w -= 0.1 * w.grad
+
+# %% [markdown]
+# Writing `w = w - 0.1 * w.grad` silences the error and is worse: the new `w` is the result of an operation, so it is no leaf and will get no `.grad`. Inside `torch.no_grad()` nothing is recorded, and `w` stays a leaf.
+
+# %%
+# Demo: an update that it does not see
+print("out of place, is it a leaf?", (w - 0.1 * w.grad).is_leaf)
+with torch.no_grad():
+    w -= 0.1 * w.grad
+print("in place under no_grad?    ", w.is_leaf, w)
+
+# %% [markdown] exercise="descend" points=2 minutes=5
+# ### Repair a training loop
+#
+# `descend` should take `steps` steps of plain gradient descent on `loss_of`, from `start`, and return where it ends up. Its first step is right. After that it overshoots. Repair it.
+#
+# Hint 1: What is in `w.grad` just before the second call to `backward()`?
+#
+# Hint 2: Each step should use the gradient at the current point alone, not the sum of all the gradients so far.
+
+
+# %%
+# Answer: descend
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    for _ in range(steps):
+        loss_of(w).backward()
+        with torch.no_grad():
+            w -= rate * w.grad
+    return w.detach()
+
+
+### BEGIN SOLUTION (replaces the code above)
+# Why: backward adds to w.grad, so each step must clear what the step before left there.
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    for _ in range(steps):
+        w.grad = None
+        loss_of(w).backward()
+        with torch.no_grad():
+            w -= rate * w.grad
+    return w.detach()
+
+
+### END SOLUTION
+
+
+# %%
+# Test: descend
+@check.exercise("descend", taught="01_graph#Gradients add up")
+def test(t):
+    def bowl(w):
+        return w.square().sum()
+
+    t.diagnose(
+        "stale_gradient",
+        "the second step also used the first step's gradient.",
+        when=lambda attempt: attempt.got.tolist() == [-1, 2],
+    )
+    case = t.function(descend)
+    case(loss_of=bowl, start=t.tensor([4, -8]), rate=0.25, steps=1, expect=[2, -4])
+    case(loss_of=bowl, start=t.tensor([4, -8]), rate=0.25, steps=2, expect=[1, -2])
+
+    ### BEGIN HIDDEN TESTS
+    def waves(w):
+        return w.sin().sum()
+
+    def by_formula(loss_of, w, rate, steps):
+        return by_formula(loss_of, w - rate * w.cos(), rate, steps - 1) if steps else w
+
+    case = t.function(descend, like=by_formula)
+    t.hidden("another loss, and more steps")
+    case(loss_of=waves, start=t.floats(2, 3), rate=0.1, steps=5)
+    t.hidden("no steps at all")
+    case(loss_of=waves, start=t.floats(3), rate=0.1, steps=0)
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# `no_grad` takes a block of code out of the graph. `detach()` takes out one tensor: the result has the same values, and autograd treats it as a constant. The forward pass cannot tell the difference, but the gradient can.
+
+# %%
+# Demo: one value, two gradients
+x = torch.tensor(3.0, requires_grad=True)
+for label, y in {"x * x": x * x, "x * x.detach()": x * x.detach()}.items():
+    x.grad = None
+    y.backward()
+    print(f"{label:15} value {y:.0f}   gradient {x.grad:.0f}")
+
+# %% [markdown] exercise="chase_target" points=2 minutes=5
+# ### Hold the target still
+#
+# In temporal-difference learning, each estimate in `values` chases a target made from the *next* estimate:
+#
+# $$\texttt{target}_i = \texttt{rewards}_i + 0.9 \cdot \texttt{values}_{i+1}$$
+#
+# Return the vector of squared errors $(\texttt{values}_i - \texttt{target}_i)^2$. `rewards` has $n$ entries and `values` has $n + 1$. The target must count as a constant: no gradient may flow through it, to `values` or to `rewards`.
+#
+# Hint 1: `values` is used twice. Through which of the two uses should the gradient come back?
+#
+# Hint 2: Build the whole target first, and take that one tensor out of the graph.
+
+
+# %%
+# Answer: chase_target
+def chase_target(values, rewards):
+    ### BEGIN SOLUTION
+    # Why: detaching the finished target cuts both of its paths, and leaves the path through values[:-1].
+    target = (rewards + 0.9 * values[1:]).detach()
+    return (values[:-1] - target) ** 2
+    ### END SOLUTION
+
+
+# %%
+# Test: chase_target
+@check.exercise("chase_target", taught="01_graph#Leaving the graph on purpose")
+def test(t):
+    def stated_gradient(grad_y, values, rewards):
+        slopes = 2 * (values[:-1] - rewards - 0.9 * values[1:])
+        return torch.cat([grad_y * slopes, t.tensor([0])]), torch.zeros_like(rewards)
+
+    t.diagnose(
+        "target_not_detached",
+        "the errors are right, but gradient flows through the target.",
+        when=lambda attempt: type(attempt.got) is tuple and (attempt.got[0][-1] or attempt.got[1].any()),
+    )
+    case = t.differentiable(chase_target, gradient=stated_gradient)
+    case(values=t.tensor([5, 10, 20]), rewards=t.tensor([-1, -6]), expect=[9, 4])
+    ### BEGIN HIDDEN TESTS
+    t.hidden("longer and shorter sequences")
+    for n in (6, 1):
+        values, rewards = t.floats(n + 1), t.floats(n)
+        errors = [float(values[i] - rewards[i] - 0.9 * values[i + 1]) ** 2 for i in range(n)]
+        case(values=values, rewards=rewards, expect=errors)
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# ## Cutting the graph by accident
+#
+# Anything that takes the *numbers* out of a tensor leaves its history behind. These all compute the same value:
+
+# %%
+# Demo: five ways to lose a history
+x = torch.tensor(2.0, requires_grad=True)
+y = x.exp()
+
+with show.warned():
+    copies = {
+        "y.clone()": y.clone(),
+        "torch.stack([y])": torch.stack([y]),
+        "torch.tensor([y])": torch.tensor([y]),
+        "torch.tensor(y.item())": torch.tensor(y.item()),
+        "y.data": y.data,
+        "through NumPy": torch.from_numpy(y.detach().numpy()),
+        "torch.tensor([y], requires_grad=True)": torch.tensor([y], requires_grad=True),
+    }
+for label, copy in copies.items():
+    print(f"{label:38} {'CUT' if copy.grad_fn is None else 'connected'}")
+
+# %% [markdown]
+# If *every* path is cut, `backward()` raises "does not require grad", and you are lucky. The last line is the popular cure for that error, and it cures nothing: it makes a new leaf, which collects the gradient that was meant for `x`.
+#
+# If one path survives, there is no error at all. Here is the graph of our opening program. `angle` is not in it.
+
+# %%
+# Demo: the opening program's graph
+loss = (scale * points @ rotation - target).square().mean()
+show.graph(loss, scale=scale, angle=angle, loss=loss)
+
+# %% [markdown] exercise="rotate" points=2 minutes=6
+# ### Let the angle learn
+#
+# `rotate` turns `points`, of shape `(n, 2)`, by `angle`, a tensor of shape `()`. Its values are right. Make gradients reach both arguments.
+#
+# Hint 1: Which of the ways to cut a graph does this function use?
+#
+# Hint 2: Assemble the matrix with an operation that autograd records. The demonstration above has one that joins tensors.
+
+
+# %%
+# Answer: rotate
+def rotate(points, angle):
+    cos, sin = angle.cos(), angle.sin()
+    rotation = points.new_tensor([[cos, sin], [-sin, cos]])
+    return points @ rotation
+
+
+### BEGIN SOLUTION (replaces the code above)
+# Why: new_tensor, like torch.tensor, copies numbers into a new leaf. stack is a recorded operation,
+#   so the matrix keeps its history back to angle.
+def rotate(points, angle):
+    cos, sin = angle.cos(), angle.sin()
+    rotation = torch.stack([cos, sin, -sin, cos]).reshape(2, 2)
+    return points @ rotation
+
+
+### END SOLUTION
+
+
+# %%
+# Test: rotate
+@check.exercise("rotate", taught="01_graph#Cutting the graph by accident")
+def test(t):
+    def in_the_complex_plane(points, angle):
+        return torch.view_as_real(torch.complex(*points.T) * torch.exp(1j * angle))
+
+    case = t.differentiable(rotate, like=in_the_complex_plane)
+    case(points=t.floats(3, 2), angle=t.tensor(0.6))
+    ### BEGIN HIDDEN TESTS
+    t.hidden("other points and angles")
+    case(points=t.strided(5, 2), angle=t.floats())
+    case(points=t.floats(1, 2), angle=t.tensor(0.0))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# ## A graph is used once
+#
+# Saved tensors are most of the memory that training takes, so `backward()` frees each as soon as it has been used. The nodes remain, with nothing to work from.
+
+# %%
+# Demo: a freed graph
+x = torch.tensor([1.0, 2.0], requires_grad=True)
+y = x.exp()
+y[0].backward()
+display(show.graph(y, x=x, y=y))
+with show.error():
+    y[1].backward()
+
+# %% [markdown]
+# The message suggests `retain_graph=True`. That is right when you really want several backward passes through one forward pass. With two losses, it is cheaper to add them and go back once. And in a training loop it usually means that something from the previous step should have been detached.
+#
+# When you do want several gradients, `torch.autograd.grad(y, x, v)` is handier than `backward`. It *returns* them, in a tuple with one for each input, and leaves `.grad` alone.
+
+# %%
+# Demo: two passes through one graph
+x = torch.tensor([1.0, 2.0], requires_grad=True)
+y = x.exp()
+print(torch.autograd.grad(y, x, torch.tensor([1.0, 1.0]), retain_graph=True))
+print(torch.autograd.grad(y, x, torch.tensor([0.0, 2.0])))
+print("x.grad:", x.grad)
+
+# %% [markdown] exercise="full_jacobian" points=3 minutes=10
+# ### The whole Jacobian
+#
+# `f` maps a vector of $n$ entries to a vector of $m$. Return its Jacobian at `x`, of shape `(m, n)`, using autograd. `f` is expensive, so **call it only once**. `x` does not require grad: `x.detach().requires_grad_()` gives you a leaf of your own.
+#
+# Hint 1: In the widget, which $v$ gave you one row of $J$?
+#
+# Hint 2: One forward pass, then one backward pass for each row. The graph has to outlive each pass, and the rows must not add up.
+
+
+# %%
+# Answer: full_jacobian
+def full_jacobian(f, x):
+    ### BEGIN SOLUTION
+    # Why: the gradient of y[i] alone is row i. retain_graph keeps the saved tensors for the next row,
+    #   and autograd.grad returns each row instead of adding it to x.grad.
+    x = x.detach().requires_grad_()
+    y = f(x)
+    rows = [torch.autograd.grad(y[i], x, retain_graph=True)[0] for i in range(len(y))]
+    return torch.stack(rows)
+    ### END SOLUTION
+
+
+# %%
+# Test: full_jacobian
+@check.exercise("full_jacobian", taught="01_graph#A graph is used once")
+def test(t):
+    def products(x):
+        calls.append(x)
+        return x[:-1] * x[1:]
+
+    calls = []
+    t.diagnose(
+        "rows_accumulated",
+        "each row also holds the rows before it.",
+        when=lambda attempt: torch.allclose(attempt.got, attempt.expected.cumsum(0)),
+    )
+    case = t.function(full_jacobian, like=lambda f, x: torch.func.jacrev(f)(x))
+    case(f=products, x=t.tensor([2, 3, 5, 7]))
+    calls.clear()
+    t.call(full_jacobian, f=products, x=t.floats(4))
+    t.require(len(calls) == 1, "forward_repeated", "it calls `f` more than once.")
+    ### BEGIN HIDDEN TESTS
+    t.hidden("a function with as many outputs as inputs")
+    case(f=lambda x: x.cumsum(0).sin(), x=t.strided(4))
+    t.hidden("a function with more outputs than inputs")
+    case(f=lambda x: torch.cat([x.exp(), x * x.sum()]), x=t.floats(2))
+    t.hidden("a function with one output")
+    case(f=products, x=t.floats(2))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# That took $m$ backward passes. A loss has $m = 1$, which is why one pass is enough to train a model with a billion inputs.
+#
+# ## Finite differences
+#
+# To check a gradient you need a second opinion that does not come from autograd. Nudge the input, and see how far the output moves:
+#
+# $$\text{one-sided: } \frac{f(x+h) - f(x)}{h} \qquad\qquad \text{central: } \frac{f(x+h) - f(x-h)}{2h}$$
+#
+# How small should $h$ be? Try them all on $\sin$, whose slope we know.
+
+# %%
+# Demo: the error of a finite difference
+steps = torch.logspace(-12, 0, 37, dtype=torch.float64)
+
+
+def errors(dtype, central):
+    x, h = torch.tensor(1.0, dtype=dtype), steps.to(dtype)
+    slope = ((x + h).sin() - (x - h).sin()) / (2 * h) if central else ((x + h).sin() - x.sin()) / h
+    return (slope - x.cos()).abs().tolist()
+
+
+show.lines(
+    steps.tolist(),
+    {
+        "central, float64": errors(torch.float64, central=True),
+        "one-sided, float64": errors(torch.float64, central=False),
+        "central, float32": errors(torch.float32, central=True),
+    },
+    xlabel="step h",
+    ylabel="error in the slope",
+    log=True,
+    alt="Three V-shaped curves of error against step. Central differences in float64 go lowest, near h = 1e-5.",
+)
+
+# %% [markdown]
+# Too large a step measures the curve and not its slope; too small a step is lost to rounding. In `float32` there is hardly any room between the two. So check gradients in `float64`, with central differences and $h$ near $10^{-6}$. That is what `torch.autograd.gradcheck` does.
+
+# %% [markdown] exercise="numerical_vjp" points=3 minutes=12
+# ### A second opinion
+#
+# Return what `f(x).backward(grad_y)` would leave in `x.grad`, using central differences with step `h` and no autograd. `x` may have any shape, and `grad_y` has the shape of `f(x)`.
+#
+# Hint 1: `f(x).backward(grad_y)` gives the ordinary gradient of which single number?
+#
+# Hint 2: That number is `(f(x) * grad_y).sum()`. Measure its slope along one entry of `x` at a time. A flat vector of zeros with one `h` in it, reshaped like `x`, is a nudge that works for any shape.
+
+
+# %%
+# Answer: numerical_vjp
+def numerical_vjp(f, x, grad_y, h):
+    ### BEGIN SOLUTION
+    # Why: nudging x[j] measures column j of the Jacobian, and its dot product with grad_y is entry j
+    #   of the gradient. Adding a nudge makes a new tensor, so x itself is never touched.
+    grad_x = x.new_zeros(x.numel())
+    for j in range(x.numel()):
+        nudge = x.new_zeros(x.numel())
+        nudge[j] = h
+        nudge = nudge.reshape(x.shape)
+        column = (f(x + nudge) - f(x - nudge)) / (2 * h)
+        grad_x[j] = (column * grad_y).sum()
+    return grad_x.reshape(x.shape)
+    ### END SOLUTION
+
+
+# %%
+# Test: numerical_vjp
+@check.exercise("numerical_vjp", taught="01_graph#Finite differences")
+def test(t):
+    def running_squares(x):
+        return x.square().cumsum(-1)
+
+    def by_autograd(f, x, grad_y, h):
+        return torch.autograd.functional.vjp(f, x, grad_y)[1]
+
+    t.diagnose(
+        "upstream_ignored",
+        "it gives every output the same weight, whatever `grad_y` says.",
+        like=lambda f, x, grad_y, h: by_autograd(f, x, torch.ones_like(grad_y), h),
+    )
+    t.diagnose(
+        "one_sided",
+        "close, but that is a one-sided difference.",
+        like=lambda f, x, grad_y, h: by_autograd(f, x + h / 2, grad_y, h),
+    )
+    # On a quadratic, a central difference is exact for any step.
+    case = t.function(numerical_vjp, like=by_autograd, autograd=False)
+    case(f=running_squares, x=t.floats(3), grad_y=t.floats(3), h=0.125)
+    case(f=running_squares, x=t.floats(2, 3), grad_y=t.floats(2, 3), h=0.125)
+    ### BEGIN HIDDEN TESTS
+    t.hidden("a function whose output has another shape than its input")
+    case(f=lambda x: (x @ x.T).sin(), x=t.floats(2, 3), grad_y=t.floats(2, 2), h=1e-6)
+    t.hidden("a function that returns a view of its input")
+    case(f=lambda x: x[1:], x=t.floats(3), grad_y=t.floats(2), h=1e-6)
+    t.hidden("an input that is not contiguous")
+    case(f=torch.exp, x=t.strided(3, 2), grad_y=t.strided(3, 2), h=1e-6)
+    t.hidden("a large step, where the estimate is not the true slope")
+    x, grad_y = t.floats(2), t.floats(2)
+    case(f=lambda x: x**3, x=x, grad_y=grad_y, h=0.5, expect=grad_y * (3 * x**2 + 0.25))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown]
+# ## The bug that ones hide
+#
+# A colleague has written the backward of `y = x.cumsum(0)`, where $y_i = x_0 + \dots + x_i$. They test it the way most people do, against `y.sum().backward()`.
+
+# %%
+# Demo: a test that passes
+
+
+def colleagues_backward(grad_y, x):
+    return grad_y.cumsum(0).flip(0)
+
+
+x = torch.tensor([3.0, 1.0, 4.0, 1.0], requires_grad=True)
+x.cumsum(0).sum().backward()
+show.tensors(autograd=x.grad, colleague=colleagues_backward(torch.ones(4), x))
+
+# %% [markdown]
+# A perfect match, and the code is wrong. `y.sum().backward()` is `y.backward(v)` with $v$ all ones, so it tests one weighting of the Jacobian's rows, and the most symmetric one there is.
+
+# %% [markdown] exercise="backward_is_right" points=3 minutes=8
+# ### Write the test that catches it
+#
+# Return `True` if `backward(grad_y, x)` is the backward of `y = f(x)` at this `x`, and `False` if it is not. You choose `grad_y`, and you may use autograd for the truth. `y` need not have the shape of `x`.
+#
+# A right backward has the shape of `x` and is within $10^{-9}$ of the truth. The wrong ones that you will be given have another shape, or are far off for almost every `grad_y`.
+#
+# Hint 1: What is special about all ones? Would all twos do better? Would 1, 2, 3, …?
+#
+# Hint 2: Any pattern can hide some bug, so use an upstream gradient that has none. And `torch.allclose` broadcasts, so it does not compare shapes for you.
+
+
+# %%
+# Answer: backward_is_right
+def backward_is_right(f, backward, x):
+    ### BEGIN SOLUTION
+    # Why: two different linear maps agree on almost no vectors, so one random grad_y tells them apart.
+    #   Shapes are compared first, because allclose would broadcast them.
+    leaf = x.detach().requires_grad_()
+    y = f(leaf)
+    grad_y = torch.randn_like(y)
+    (truth,) = torch.autograd.grad(y, leaf, grad_y)
+    claimed = backward(grad_y, x)
+    return claimed.shape == truth.shape and torch.allclose(claimed, truth)
+    ### END SOLUTION
+
+
+# %%
+# Test: backward_is_right
+@check.exercise("backward_is_right", taught="01_graph#The bug that ones hide")
+def test(t):
+    def accepts(f, backward):
+        said = t.call(backward_is_right, f=f, backward=backward, x=t.floats(4))
+        t.require(said in (True, False), "wrong_type", "it should return `True` or `False`.")
+        return said
+
+    def must_accept(f, backward, what):
+        t.require(accepts(f, backward), "right_one_refused", f"it refuses {what}.")
+
+    def must_catch(f, backward, what):
+        t.require(not accepts(f, backward), "bug_missed", f"it accepts {what}.")
+
+    must_accept(torch.sin, lambda g, x: g * x.cos() + 1e-12, "a right backward of `sin`")
+    must_catch(torch.sin, lambda g, x: x.cos(), "a backward that ignores `grad_y`")
+    must_catch(lambda x: x.cumsum(0), lambda g, x: g.cumsum(0).flip(0), "your colleague's backward")
+    must_catch(torch.exp, lambda g, x: (g * x.exp())[None], "a gradient of the wrong shape")
+    ### BEGIN HIDDEN TESTS
+    t.hidden("a function whose output has another shape than its input")
+    must_accept(torch.sum, lambda g, x: g.expand(4), "a right backward")
+    must_accept(lambda x: x.reshape(2, 2) * 3, lambda g, x: g.flatten() * 3, "a right backward")
+    must_catch(lambda x: x.reshape(2, 2), lambda g, x: g.T.flatten(), "a backward that transposes")
+    t.hidden("backwards that are wrong in other ways")
+    must_catch(lambda x: x.roll(1), lambda g, x: g.roll(1), "a backward that moves entries the wrong way")
+    must_catch(lambda x: x.softmax(0), lambda g, x: 0 * g, "a backward that returns zeros")
+    must_catch(torch.clone, lambda g, x: torch.cat([g[:3], g[3:] + 1]), "a backward with one wrong entry")
+    must_catch(torch.clone, lambda g, x: g[:3], "a gradient that is too short")
+    ### END HIDDEN TESTS
+
+
+# %% [markdown] exercise="cumsum_backward" points=2 minutes=6
+# ### Now fix it
+#
+# Repair your colleague's backward of `y = x.cumsum(0)`, for a vector `x`, without calling autograd. `flip(0)` reverses a vector.
+#
+# Hint 1: Which outputs include `x[0]`? Which include the last entry of `x`?
+#
+# Hint 2: `x[j]` is in every `y[i]` from `i = j` on, so it gets the sum of `grad_y[j:]`. That is a running sum that starts from the far end.
+
+
+# %%
+# Answer: cumsum_backward
+def cumsum_backward(grad_y, x):
+    return grad_y.cumsum(0).flip(0)
+
+
+### BEGIN SOLUTION (replaces the code above)
+# Why: x[j] collects grad_y[j:], a running sum from the end. The first flip was missing, and flipping
+#   a vector of ones changes nothing.
+def cumsum_backward(grad_y, x):
+    return grad_y.flip(0).cumsum(0).flip(0)
+
+
+### END SOLUTION
+
+
+# %%
+# Test: cumsum_backward
+@check.exercise("cumsum_backward", taught="01_graph#The bug that ones hide")
+def test(t):
+    case = t.backward(cumsum_backward, of=lambda x: x.cumsum(0))
+    case(x=t.floats(4))
+    ### BEGIN HIDDEN TESTS
+    t.hidden("a longer vector")
+    case(x=t.strided(9))
+    t.hidden("a vector of one entry")
+    case(x=t.floats(1))
+    ### END HIDDEN TESTS
+
+
+# %% [markdown] exercise="why_ones_hide_bugs" points=3 minutes=5
+# ### Explain it to your colleague
+#
+# Your colleague now checks a hand-written backward of `y = x.softmax(0)` against `y.sum().backward()`, and again it matches. In two or three sentences: what does that test learn about a Jacobian in general, why does it learn even less for softmax, and what should they do instead?
+#
+# Double-click the cell below and replace its placeholder.
+#
+# Hint 1: Put $v_i = 1$ into $\sum_i v_i J_{ij}$. What is left of column $j$?
+#
+# Hint 2: The entries of a softmax always add up to the same number. What is the gradient of a constant?
+#
+# === BEGIN MARK SCHEME ===
+#
+# **Rubric**, 1 point each:
+#
+# - All ones gives only the Jacobian's column sums, which many wrong Jacobians share.
+# - A softmax sums to 1, so the gradient is zero for every input, and a backward that returns zeros passes.
+# - Use a random (non-uniform) upstream gradient, or compare the whole Jacobian, as `gradcheck` does.
+#
+# === END MARK SCHEME ===
+
+# %% [markdown]
+# <!-- Answer: why_ones_hide_bugs -->
+# ### BEGIN SOLUTION
+# With an upstream gradient of all ones, the test sees only the column sums of the Jacobian, and any wrong Jacobian with the same sums passes. The outputs of a softmax always total 1, so those sums are all zero, and even a backward that returns zeros would match. They should pass a random upstream gradient to both versions.
+# ### END SOLUTION
+
+# %% [markdown]
+# ## The rule
+#
+# 1. `y.backward(v)` computes $v^\top J$ and **adds** it to the `.grad` of each **leaf** that the graph reaches. Then it frees what the graph saved.
+# 2. A gradient follows recorded tensor operations only. Take the numbers out, and the path is gone, usually without an error.
+# 3. Test a gradient in `float64`, with a random upstream gradient.
+#
+# In PyTorch's documentation: [Autograd mechanics](https://docs.pytorch.org/docs/stable/notes/autograd.html), [`torch.autograd.grad`](https://docs.pytorch.org/docs/stable/generated/torch.autograd.grad.html), [Gradcheck mechanics](https://docs.pytorch.org/docs/stable/notes/gradcheck.html).
+#
+# ## Where you stand
+#
+# Save the notebook, then run the cell below.
