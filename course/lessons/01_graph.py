@@ -773,7 +773,7 @@ def backward_is_right(f, backward, x):
 def test(t):
     def accepts(f, backward):
         said = t.call(backward_is_right, f=f, backward=backward, x=t.floats(4))
-        t.require(said in (True, False), "wrong_type", "it should return `True` or `False`.")
+        t.require(torch.as_tensor(said).ndim == 0, "wrong_type", "it should return one `True` or `False`.")
         return said
 
     def must_accept(f, backward, what):

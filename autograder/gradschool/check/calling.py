@@ -61,6 +61,22 @@ def diagnosed(attempt: Attempt, diagnoses: list[Diagnosis]) -> Iterator[None]:
         raise failure from None
 
 
+def _require_unchanged(name: str, after: list[torch.Tensor], before: list[torch.Tensor]) -> None:
+    # Not exact, so that nudging an entry and nudging it back counts as leaving it alone.
+    if not close(after, before, tolerance=1e-12):
+        raise Failure(
+            "input_modified",
+            f"`{name}` is different after the call, and the caller still needs it.\n"
+            "Assigning to an index, `+=` and methods ending in `_` write in place, even through a view.",
+        )
+    if [tensor.requires_grad for tensor in after] != [tensor.requires_grad for tensor in before]:
+        raise Failure(
+            "input_modified",
+            f"`{name}.requires_grad` is different after the call. "
+            f"`{name}.detach().requires_grad_()` makes a leaf of your own.",
+        )
+
+
 @dataclass(frozen=True)
 class Answer:
     """A learner's function, and the rules it runs under."""
@@ -90,13 +106,9 @@ class Answer:
             result = self.function(*given.values())
         if result is ... or result is NotImplemented:
             raise Failure(NOT_ATTEMPTED, "Replace the placeholder with your code, and run that cell.")
-        for name in (name for name in inputs if name not in self.modifies):
-            if not close(tensors_in(given[name]), tensors_in(inputs[name]), tolerance=1e-12):
-                raise Failure(
-                    "input_modified",
-                    f"`{name}` is different after the call, and the caller still needs it.\n"
-                    "Assigning to an index, `+=` and methods ending in `_` write in place, even via a view.",
-                )
+        for name in inputs:
+            if name not in self.modifies:
+                _require_unchanged(name, tensors_in(given[name]), tensors_in(inputs[name]))
         return result
 
     def call_quietly(self, inputs: Mapping[str, Any]) -> Any:
