@@ -1,0 +1,53 @@
+PYTHON ?= python3
+TORCH ?= 2.13.0
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) conda)
+
+.PHONY: start test lint test-browser test-install test-conda test-gpu benchmark
+
+start: $(INSTALLED)
+	$(BIN)/gradschool start $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -n 2 --dist loadgroup
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/gradschool build --check
+
+test-browser: $(INSTALLED)
+	$(BIN)/pytest -q -m browser
+
+test-install: $(INSTALLED)
+	$(BIN)/pytest -q -m install
+
+test-conda:
+	rm -rf .envs/conda
+	$(CONDA) env create --quiet --yes --prefix $(CURDIR)/.envs/conda --file environment.yml
+	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pip install --quiet pytest
+	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pytest -q autograder/tests/test_classroom.py
+
+# Installs nothing: it takes the local environment if there is one, and else the machine's own Python.
+test-gpu:
+	GRADSCHOOL_DEVICE=cuda $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m pytest -q autograder/tests/test_exercises.py
+
+benchmark: $(INSTALLED)
+	$(BIN)/python autograder/benchmarks/lesson_speed.py
+	$(BIN)/python autograder/benchmarks/mutation_score.py
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("gradschool needs Python 3.11 or newer. Name one with: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+# On Linux the default torch brings gigabytes of CUDA, which is no use without a GPU.
+	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then \
+		echo "Fetching the CPU build of torch"; \
+		$(BIN)/python -m pip install --quiet --no-deps --retries 0 --timeout 10 \
+			--index-url https://download.pytorch.org/whl/cpu torch==$(TORCH) 2>/dev/null \
+		|| echo "It is out of reach: taking the default build"; \
+	fi
+	$(BIN)/python -m pip install --quiet torch==$(TORCH) --editable '.[dev]'
+	touch $@

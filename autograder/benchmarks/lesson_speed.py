@@ -1,0 +1,40 @@
+"""Times each solved lesson in a fresh kernel, beside a notebook that only imports torch and runs one backward."""
+
+import sys
+import tempfile
+import time
+from datetime import datetime
+from statistics import median
+
+from nbclient import NotebookClient
+from nbformat import from_dict, v4
+
+from gradschool.lessons.catalog import all_lessons
+
+RUNS = 3
+BARE = "import torch\ntorch.ones(2, requires_grad=True).sin().backward(torch.ones(2))"
+
+
+def timed(notebook):
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        ran = NotebookClient(from_dict(notebook), kernel_name="python3").execute(cwd=folder)
+    return time.perf_counter() - start, ran
+
+
+def seconds_in(cell):
+    times = cell.metadata.execution
+    start, end = (datetime.fromisoformat(times[f"iopub.status.{state}"]) for state in ("busy", "idle"))
+    return (end - start).total_seconds()
+
+
+bare = median(timed(v4.new_notebook(cells=[v4.new_code_cell(BARE)]))[0] for _ in range(RUNS))
+print(f"Median of {RUNS} runs. The bare notebook takes {bare:.1f} s.\n")
+print("| Lesson | Top to bottom | Ratio to bare | Slowest check |\n|:--|--:|--:|--:|")
+for lesson in [x for x in all_lessons() if x.name in sys.argv] or all_lessons():
+    runs = [timed(lesson.master) for _ in range(RUNS)]
+    whole = median(seconds for seconds, _ in runs)
+    slowest = median(
+        max(seconds_in(c) for c in ran.cells if c.source.startswith("# Test:")) for _, ran in runs
+    )
+    print(f"| `{lesson.name}` | {whole:.1f} s | {whole / bare:.1f} | {slowest:.2f} s |")

@@ -1,0 +1,66 @@
+"""Drives JupyterLab in Chromium."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE = 90_000
+expect.set_options(timeout=PATIENCE)
+
+
+@contextmanager
+def chromium(width=1200, height=900):
+    path = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    assert path, "Install Chromium, or name it in CHROMIUM."
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(PATIENCE)
+        page.route(
+            lambda url: url.startswith("http") and "//127.0.0.1:" not in url, lambda route: route.abort()
+        )
+        yield page
+        browser.close()
+
+
+class Notebook:
+    """The notebook in JupyterLab's current tab."""
+
+    def __init__(self, page, name):
+        self.page = page
+        page.wait_for_function(
+            """name => {
+                const panel = window.jupyterapp?.shell.currentWidget;
+                return panel?.title.label === name && panel.sessionContext?.session?.kernel?.status === 'idle';
+            }""",
+            arg=name,
+        )
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "([n, a]) => jupyterapp.commands.execute(n, a).then(() => null)", [name, arguments]
+        )
+
+    def cell(self, beginning):
+        """Scrolls to the cell whose text has this beginning, and selects it."""
+        self.page.evaluate(
+            """async beginning => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                const index = notebook.widgets.findIndex(c => c.model.sharedModel.getSource().startsWith(beginning));
+                notebook.activeCellIndex = index;
+                await notebook.scrollToItem(index, 'start');
+            }""",
+            beginning,
+        )
+        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell.jp-mod-active")
+
+    def run(self, beginning, new_text=None):
+        cell = self.cell(beginning)
+        if new_text:
+            cell.locator(".cm-content").click()
+            self.page.keyboard.press("Control+A")
+            self.page.keyboard.insert_text(f"{beginning}\n{new_text}")
+        self.command("notebook:run-cell")
+        return cell.locator(".jp-OutputArea").first

@@ -1,0 +1,16 @@
+name: gradschool
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch=2.13
+  - numpy
+  - jupyterlab>=4.2
+  - matplotlib-base
+  - ipywidgets>=8
+  - pip
+  - pip:
+      # conda-forge's nbgrader is too old for current JupyterLab.
+      - nbgrader>=0.9.6
+      - --editable .
