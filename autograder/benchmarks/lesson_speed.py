@@ -1,4 +1,4 @@
-"""Times each solved lesson in a fresh kernel, beside a notebook that only imports torch and runs one backward."""
+"""Times each solved lesson in a fresh kernel, beside one that only imports torch and runs a backward."""
 
 import sys
 import tempfile

@@ -32,7 +32,7 @@ class Verdict:
 
     @property
     def mark(self) -> str:
-        return {PASSED: "✓", ANSWERED: "✓", NOT_ATTEMPTED: "○", NOT_RUN: "○"}.get(self.kind, "✗")
+        return {PASSED: "✓", ANSWERED: "✎", NOT_ATTEMPTED: "○", NOT_RUN: "○"}.get(self.kind, "✗")
 
     def explanation(self) -> list[str]:
         """The lines under the headline."""

@@ -33,7 +33,8 @@ class Notebook:
         page.wait_for_function(
             """name => {
                 const panel = window.jupyterapp?.shell.currentWidget;
-                return panel?.title.label === name && panel.sessionContext?.session?.kernel?.status === 'idle';
+                const kernel = panel?.sessionContext?.session?.kernel;
+                return panel?.title.label === name && kernel?.status === 'idle';
             }""",
             arg=name,
         )
@@ -48,7 +49,8 @@ class Notebook:
         self.page.evaluate(
             """async beginning => {
                 const notebook = jupyterapp.shell.currentWidget.content;
-                const index = notebook.widgets.findIndex(c => c.model.sharedModel.getSource().startsWith(beginning));
+                const texts = notebook.widgets.map(cell => cell.model.sharedModel.getSource());
+                const index = texts.findIndex(text => text.startsWith(beginning));
                 notebook.activeCellIndex = index;
                 await notebook.scrollToItem(index, 'start');
             }""",

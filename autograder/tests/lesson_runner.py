@@ -1,4 +1,4 @@
-"""Runs a lesson's cells in this process. It needs only what a notebook needs, so it runs on a bare GPU machine."""
+"""Runs a lesson's cells in this process. It needs only what a notebook needs: no nbgrader."""
 
 import contextlib
 import io
@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from gradschool.cells import Role, marker_of, with_hidden_seed
-from gradschool.check import CheckFailed
+from gradschool.check import CheckFailed, runner
 from gradschool.lessons.solutions import solution_in
 from gradschool.verdict import PASSED, Verdict
 
@@ -32,8 +32,8 @@ def code_of(lesson, role, stage="source"):
 
 
 def needs_of(lesson, exercise):
-    prompts = [cell["metadata"].get("gradschool", {}) for cell in cells_of(lesson)]
-    return next(prompt["needs"] for prompt in prompts if prompt.get("exercise") == exercise)
+    needs = re.search(r"needs=\[(.*?)\]", code_of(lesson, Role.TEST)[exercise], re.DOTALL)
+    return re.findall(r"\w+", needs[1]) if needs else []
 
 
 def reference(lesson, exercise):
@@ -59,8 +59,9 @@ def verdict_of(test_cell, namespace):
 
 
 def judge(lesson, exercise, answer, *, seed=0, reveal=True, hidden=True):
-    """The verdict on `answer`, with no demonstration run and no other answer but those it is declared to need."""
+    """The verdict on `answer`, with no demonstration run, and no other answer but those it `needs`."""
     namespace = {"__name__": "__main__"}
+    runner.EXERCISES.clear()
     with contextlib.redirect_stdout(io.StringIO()):
         for source in code_of(lesson, Role.SETUP).values():
             run_cell(source, namespace)

@@ -137,6 +137,13 @@ def test_what_an_answer_does_to_global_state_is_undone():
     assert torch.get_default_dtype() == torch.float32
 
 
+def test_a_cumulative_exercise_blames_the_part_that_fails():
+    with pytest.raises(check.CheckFailed):
+        check.exercise("part")(lambda t: t.same(1, 2))
+    with pytest.raises(check.CheckFailed, match="builds on `part`"):
+        check.exercise("whole", needs=["part"])(lambda t: t.same(3, 4))
+
+
 def test_zeros_do_not_pass_for_a_small_gradient():
     with pytest.raises(check.CheckFailed, match="every number is zero"):
         check.exercise("tiny")(lambda t: t.backward(lambda g, x: 0 * g, of=lambda x: 1e-7 * x)(x=t.floats(3)))

@@ -99,16 +99,16 @@ def test(t):
 # Demo: the graph behind a loss
 w = torch.tensor([0.5, -1.0, 2.0], requires_grad=True)
 b = torch.tensor(0.1, requires_grad=True)
-data = torch.tensor([1.0, 2.0, 3.0])
+data = torch.tensor([1.0, 0.5, 0.25])
 
 h = w * data
 loss = (h + b).tanh().sum()
 show.graph(loss, w=w, b=b, h=h, loss=loss)
 
 # %% [markdown]
-# Read it from the bottom: `backward()` starts at the loss and follows the arrows. They end at the **leaves**, the tensors that no recorded operation made. `data` does not require grad, so no arrow goes to it; the multiplication has saved it, as `other`, because the slope of `w * data` is `data`.
+# Read it from the bottom: `backward()` starts at the loss and follows the arrows. They end at **leaves**: tensors that no recorded operation made. `data` does not require grad, so no arrow goes to it; the multiplication has saved it, as `other`, because the slope of `w * data` is `data`.
 #
-# A gradient passes through `h` on its way, but only leaves keep theirs:
+# A gradient passes through `h` on its way, but only leaves that require grad keep theirs:
 
 # %%
 # Demo: only leaves keep a gradient
@@ -122,6 +122,7 @@ with show.warned():
 
 # %%
 # Demo: retain_grad
+w = torch.tensor([0.5, -1.0, 2.0]).requires_grad_()  # the same as requires_grad=True
 h = w * data
 h.retain_grad()
 (h + b).tanh().sum().backward()
@@ -325,7 +326,7 @@ with show.error():
     w -= 0.1 * w.grad
 
 # %% [markdown]
-# Writing `w = w - 0.1 * w.grad` silences the error and is worse: the new `w` is the result of an operation, so it is no leaf and will get no `.grad`. Inside `torch.no_grad()` nothing is recorded, and `w` stays a leaf.
+# Writing `w = w - 0.1 * w.grad` silences the error and is worse: the new `w` is the result of an operation, so it is no leaf and will get no `.grad`. The update needs two things. It must be **in place**, so that `w` is still the same leaf, and inside `torch.no_grad()`, where nothing is recorded.
 
 # %%
 # Demo: an update that it does not see
@@ -334,14 +335,25 @@ with torch.no_grad():
     w -= 0.1 * w.grad
 print("in place under no_grad?    ", w.is_leaf, w)
 
-# %% [markdown] exercise="descend" points=2 minutes=5
+# %% [markdown]
+# `no_grad` takes a block of code out of the graph. `detach()` takes out one tensor: the result has the same values, and autograd treats it as a constant. The forward pass cannot tell the difference, but the gradient can.
+
+# %%
+# Demo: one value, two gradients
+x = torch.tensor(3.0, requires_grad=True)
+for label, y in {"x * x": x * x, "x * x.detach()": x * x.detach()}.items():
+    x.grad = None
+    y.backward()
+    print(f"{label:15} value {y:.0f}   gradient {x.grad:.0f}")
+
+# %% [markdown] exercise="descend" points=2 minutes=7
 # ### Repair a training loop
 #
-# `descend` should take `steps` steps of plain gradient descent on `loss_of`, from `start`, and return where it ends up. Its first step is right. After that it overshoots. Repair it.
+# `descend` should take `steps` steps of plain gradient descent on `loss_of`, from `start`, and return where it ends up. Its first step is right, and its second crashes. Repair it. Once it runs, it may still not be right.
 #
-# Hint 1: What is in `w.grad` just before the second call to `backward()`?
+# Hint 1: At the start of the second step, is `w` the tensor that it was in the first? Once it is, what is in `w.grad`?
 #
-# Hint 2: Each step should use the gradient at the current point alone, not the sum of all the gradients so far.
+# Hint 2: Keep one leaf for the whole loop. Each step should use the gradient at the current point alone.
 
 
 # %%
@@ -350,13 +362,13 @@ def descend(loss_of, start, rate, steps):
     w = start.clone().requires_grad_()
     for _ in range(steps):
         loss_of(w).backward()
-        with torch.no_grad():
-            w -= rate * w.grad
+        w = w - rate * w.grad
     return w.detach()
 
 
 ### BEGIN SOLUTION (replaces the code above)
-# Why: backward adds to w.grad, so each step must clear what the step before left there.
+# Why: updating in place under no_grad keeps w the same leaf. That leaf now keeps its .grad too, and
+#   backward adds to it, so each step must clear what the step before left there.
 def descend(loss_of, start, rate, steps):
     w = start.clone().requires_grad_()
     for _ in range(steps):
@@ -372,7 +384,7 @@ def descend(loss_of, start, rate, steps):
 
 # %%
 # Test: descend
-@check.exercise("descend", taught="01_graph#Gradients add up")
+@check.exercise("descend", taught="01_graph#Leaving the graph on purpose")
 def test(t):
     def bowl(w):
         return w.square().sum()
@@ -382,6 +394,12 @@ def test(t):
         "the second step also used the first step's gradient.",
         when=lambda attempt: attempt.got.tolist() == [-1, 2],
     )
+    t.diagnose(
+        "no_gradient",
+        "`w` has no gradient yet, or is no longer the leaf that it was.",
+        when=lambda attempt: "'NoneType'" in str(attempt.error) or "does not require" in str(attempt.error),
+    )
+    t.diagnose("no_step", "`w` never moves.", like=lambda loss_of, start, rate, steps: start)
     case = t.function(descend)
     case(loss_of=bowl, start=t.tensor([4, -8]), rate=0.25, steps=1, expect=[2, -4])
     case(loss_of=bowl, start=t.tensor([4, -8]), rate=0.25, steps=2, expect=[1, -2])
@@ -400,17 +418,6 @@ def test(t):
     case(loss_of=waves, start=t.floats(3), rate=0.1, steps=0)
     ### END HIDDEN TESTS
 
-
-# %% [markdown]
-# `no_grad` takes a block of code out of the graph. `detach()` takes out one tensor: the result has the same values, and autograd treats it as a constant. The forward pass cannot tell the difference, but the gradient can.
-
-# %%
-# Demo: one value, two gradients
-x = torch.tensor(3.0, requires_grad=True)
-for label, y in {"x * x": x * x, "x * x.detach()": x * x.detach()}.items():
-    x.grad = None
-    y.backward()
-    print(f"{label:15} value {y:.0f}   gradient {x.grad:.0f}")
 
 # %% [markdown] exercise="chase_target" points=2 minutes=5
 # ### Hold the target still
@@ -440,18 +447,28 @@ def chase_target(values, rewards):
 # Test: chase_target
 @check.exercise("chase_target", taught="01_graph#Leaving the graph on purpose")
 def test(t):
-    def stated_gradient(grad_y, values, rewards):
-        slopes = 2 * (values[:-1] - rewards - 0.9 * values[1:])
-        return torch.cat([grad_y * slopes, t.tensor([0])]), torch.zeros_like(rewards)
+    def gradient(grad_y, values, rewards):
+        return grad_y @ t.tensor([[-6, 0, 0], [0, -4, 0]]), torch.zeros_like(rewards)
 
+    t.diagnose(
+        "too_much_detached",
+        "the errors are right, but the estimate itself gets no gradient.",
+        when=lambda attempt: type(attempt.got) is tuple and attempt.got[0][0] == 0,
+    )
     t.diagnose(
         "target_not_detached",
         "the errors are right, but gradient flows through the target.",
         when=lambda attempt: type(attempt.got) is tuple and (attempt.got[0][-1] or attempt.got[1].any()),
     )
-    case = t.differentiable(chase_target, gradient=stated_gradient)
+    case = t.differentiable(chase_target, gradient=gradient)
     case(values=t.tensor([5, 10, 20]), rewards=t.tensor([-1, -6]), expect=[9, 4])
+
     ### BEGIN HIDDEN TESTS
+    def stated_gradient(grad_y, values, rewards):
+        slopes = 2 * (values[:-1] - rewards - 0.9 * values[1:])
+        return torch.cat([grad_y * slopes, t.tensor([0])]), torch.zeros_like(rewards)
+
+    case = t.differentiable(chase_target, gradient=stated_gradient)
     t.hidden("longer and shorter sequences")
     for n in (6, 1):
         values, rewards = t.floats(n + 1), t.floats(n)
@@ -463,10 +480,10 @@ def test(t):
 # %% [markdown]
 # ## Cutting the graph by accident
 #
-# Anything that takes the *numbers* out of a tensor leaves its history behind. These all compute the same value:
+# Anything that takes the *numbers* out of a tensor leaves its history behind. These are all copies of the same number:
 
 # %%
-# Demo: five ways to lose a history
+# Demo: ways to lose a history
 x = torch.tensor(2.0, requires_grad=True)
 y = x.exp()
 
@@ -475,17 +492,28 @@ with show.warned():
         "y.clone()": y.clone(),
         "torch.stack([y])": torch.stack([y]),
         "torch.tensor([y])": torch.tensor([y]),
+        "y.new_tensor([y])": y.new_tensor([y]),
         "torch.tensor(y.item())": torch.tensor(y.item()),
         "y.data": y.data,
         "through NumPy": torch.from_numpy(y.detach().numpy()),
         "torch.tensor([y], requires_grad=True)": torch.tensor([y], requires_grad=True),
     }
 for label, copy in copies.items():
-    print(f"{label:38} {'CUT' if copy.grad_fn is None else 'connected'}")
+    print(f"{label:38} {copy.item():.3f}   {'CUT' if copy.grad_fn is None else 'connected'}")
 
 # %% [markdown]
-# If *every* path is cut, `backward()` raises "does not require grad", and you are lucky. The last line is the popular cure for that error, and it cures nothing: it makes a new leaf, which collects the gradient that was meant for `x`.
-#
+# If *every* path is cut, `backward()` raises, and you are lucky. The last line above is the popular cure for that error. It makes a new leaf, which collects the gradient that was meant for `x`.
+
+# %%
+# Demo: the cure that cures nothing
+with show.error():
+    torch.tensor(y.item()).backward()
+
+cured = torch.tensor(y.item(), requires_grad=True)
+cured.backward()
+print("cured.grad:", cured.grad, "  x.grad:", x.grad)
+
+# %% [markdown]
 # If one path survives, there is no error at all. Here is the graph of our opening program. `angle` is not in it.
 
 # %%
@@ -500,7 +528,7 @@ show.graph(loss, scale=scale, angle=angle, loss=loss)
 #
 # Hint 1: Which of the ways to cut a graph does this function use?
 #
-# Hint 2: Assemble the matrix with an operation that autograd records. The demonstration above has one that joins tensors.
+# Hint 2: Assemble the matrix with an operation that autograd records. `torch.stack` joins a flat list of tensors, and you can reshape what it gives.
 
 
 # %%
@@ -527,12 +555,14 @@ def rotate(points, angle):
 # Test: rotate
 @check.exercise("rotate", taught="01_graph#Cutting the graph by accident")
 def test(t):
+    case = t.differentiable(rotate)
+    case(points=t.tensor([[5, 0], [0, 10]]), angle=t.tensor(0.6).asin(), expect=[[4, 3], [-6, 8]])
+
+    ### BEGIN HIDDEN TESTS
     def in_the_complex_plane(points, angle):
         return torch.view_as_real(torch.complex(*points.T) * torch.exp(1j * angle))
 
     case = t.differentiable(rotate, like=in_the_complex_plane)
-    case(points=t.floats(3, 2), angle=t.tensor(0.6))
-    ### BEGIN HIDDEN TESTS
     t.hidden("other points and angles")
     case(points=t.strided(5, 2), angle=t.floats())
     case(points=t.floats(1, 2), angle=t.tensor(0.0))
@@ -540,9 +570,22 @@ def test(t):
 
 
 # %% [markdown]
+# With the matrix inside the graph, the opening program finds both numbers. (This cell gets the rotation another way, as the exponential of a matrix, so it runs whether or not yours does.)
+
+# %%
+# Demo: the opening program, connected
+for _ in range(60):
+    rotation = torch.linalg.matrix_exp(angle * torch.tensor([[0.0, 1.0], [-1.0, 0.0]]))
+    loss = (scale * points @ rotation - target).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+print(f"loss {loss:.3f}   scale {scale:.3f}   angle {angle:.3f}")
+
+# %% [markdown]
 # ## A graph is used once
 #
-# Saved tensors are most of the memory that training takes, so `backward()` frees each as soon as it has been used. The nodes remain, with nothing to work from.
+# Saved tensors take a lot of memory, so `backward()` frees each as soon as it has been used. The nodes remain, and any that had saved something can no longer run.
 
 # %%
 # Demo: a freed graph
@@ -603,12 +646,18 @@ def test(t):
         "each row also holds the rows before it.",
         when=lambda attempt: torch.allclose(attempt.got, attempt.expected.cumsum(0)),
     )
-    case = t.function(full_jacobian, like=lambda f, x: torch.func.jacrev(f)(x))
-    case(f=products, x=t.tensor([2, 3, 5, 7]))
+    t.diagnose(
+        "rows_aliased",
+        "all the rows are alike. Each may be the same `.grad` tensor, which backward reuses.",
+        when=lambda attempt: (attempt.got == attempt.got[0]).all(),
+    )
+    case = t.function(full_jacobian)
+    case(f=products, x=t.tensor([2, 3, 5, 7]), expect=[[3, 2, 0, 0], [0, 5, 3, 0], [0, 0, 7, 5]])
     calls.clear()
     t.call(full_jacobian, f=products, x=t.floats(4))
     t.require(len(calls) == 1, "forward_repeated", "it calls `f` more than once.")
     ### BEGIN HIDDEN TESTS
+    case = t.function(full_jacobian, like=lambda f, x: torch.func.jacrev(f)(x))
     t.hidden("a function with as many outputs as inputs")
     case(f=lambda x: x.cumsum(0).sin(), x=t.strided(4))
     t.hidden("a function with more outputs than inputs")
@@ -619,7 +668,7 @@ def test(t):
 
 
 # %% [markdown]
-# That took $m$ backward passes. A loss has $m = 1$, which is why one pass is enough to train a model with a billion inputs.
+# `torch.autograd.functional.jacobian` does the same, and it too takes $m$ backward passes. A loss has $m = 1$, which is why one pass is enough to train a model with a billion inputs.
 #
 # ## Finite differences
 #
@@ -654,7 +703,7 @@ show.lines(
 )
 
 # %% [markdown]
-# Too large a step measures the curve and not its slope; too small a step is lost to rounding. In `float32` there is hardly any room between the two. So check gradients in `float64`, with central differences and $h$ near $10^{-6}$. That is what `torch.autograd.gradcheck` does.
+# Too large a step measures the curve and not its slope; too small a step is lost to rounding. In `float32` there is hardly any room between the two. So check gradients in `float64`, with central differences and $h$ around $10^{-5}$ or $10^{-6}$. `torch.autograd.gradcheck` is that recipe, ready-made.
 
 # %% [markdown] exercise="numerical_vjp" points=3 minutes=12
 # ### A second opinion
@@ -703,6 +752,11 @@ def test(t):
         "close, but that is a one-sided difference.",
         like=lambda f, x, grad_y, h: by_autograd(f, x + h / 2, grad_y, h),
     )
+    t.diagnose(
+        "nudged_together",
+        "it nudges every entry at once, so their effects get mixed up.",
+        like=lambda f, x, grad_y, h: grad_y * (f(x + h) - f(x - h)) / (2 * h),
+    )
     # On a quadratic, a central difference is exact for any step.
     case = t.function(numerical_vjp, like=by_autograd, autograd=False)
     case(f=running_squares, x=t.floats(3), grad_y=t.floats(3), h=0.125)
@@ -723,7 +777,7 @@ def test(t):
 # %% [markdown]
 # ## The bug that ones hide
 #
-# A colleague has written the backward of `y = x.cumsum(0)`, where $y_i = x_0 + \dots + x_i$. They test it the way most people do, against `y.sum().backward()`.
+# A colleague has written the backward of `y = x.cumsum(0)`, where $y_i = x_0 + \dots + x_i$. (`flip(0)` reverses a vector.) They test it the way most people do, against `y.sum().backward()`.
 
 # %%
 # Demo: a test that passes
@@ -749,7 +803,7 @@ show.tensors(autograd=x.grad, colleague=colleagues_backward(torch.ones(4), x))
 #
 # Hint 1: What is special about all ones? Would all twos do better? Would 1, 2, 3, …?
 #
-# Hint 2: Any pattern can hide some bug, so use an upstream gradient that has none. And `torch.allclose` broadcasts, so it does not compare shapes for you.
+# Hint 2: Any pattern can hide some bug, and `torch.randn_like` has no pattern. And `torch.allclose` broadcasts, so it does not compare shapes for you.
 
 
 # %%
@@ -785,6 +839,7 @@ def test(t):
     must_accept(torch.sin, lambda g, x: g * x.cos() + 1e-12, "a right backward of `sin`")
     must_catch(torch.sin, lambda g, x: x.cos(), "a backward that ignores `grad_y`")
     must_catch(lambda x: x.cumsum(0), lambda g, x: g.cumsum(0).flip(0), "your colleague's backward")
+    must_catch(torch.clone, lambda g, x: g + g.diff(n=2)[0], "a backward that is right only on a ramp")
     must_catch(torch.exp, lambda g, x: (g * x.exp())[None], "a gradient of the wrong shape")
     ### BEGIN HIDDEN TESTS
     t.hidden("a function whose output has another shape than its input")
@@ -802,7 +857,7 @@ def test(t):
 # %% [markdown] exercise="cumsum_backward" points=2 minutes=6
 # ### Now fix it
 #
-# Repair your colleague's backward of `y = x.cumsum(0)`, for a vector `x`, without calling autograd. `flip(0)` reverses a vector.
+# Repair your colleague's backward of `y = x.cumsum(0)`, for a vector `x`, without calling autograd.
 #
 # Hint 1: Which outputs include `x[0]`? Which include the last entry of `x`?
 #

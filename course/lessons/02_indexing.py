@@ -1,7 +1,7 @@
 # %% [markdown] minutes=115
 # # 02 · Gradients through indexing and flip
 #
-# Slicing, flipping and pooling do no arithmetic. They only move numbers about, so it is natural to wonder whether a gradient can follow, and to be unsure how you would know. By the end of this lesson you will be able to route any such gradient by hand. One rule does it all.
+# Slicing, flipping and max-pooling do no arithmetic. They only move numbers about, so it is natural to wonder whether a gradient can follow, and to be unsure how you would know. By the end of this lesson you will be able to route any such gradient by hand. One rule does it all.
 
 # %%
 # Set-up: imports
@@ -39,7 +39,7 @@ show.tensors(before=before, after=p, wanted=torch.tensor([[1.0, 6.0], [2.0, 5.0]
 #
 # ## Back where it came from
 #
-# Choose an operation, then walk through the entries of its output. Compare the outlined value in `y` with the outlined value in `x`.
+# The menu below holds the operations of this lesson. Choose one, then walk through the entries of its output. Compare the outlined value in `y` with the outlined value in `x`.
 
 # %%
 # Demo: follow one entry's gradient
@@ -51,7 +51,7 @@ show.routes(
         "x.roll(1, 1)": lambda x: x.roll(1, 1),
         "x[[2, 0, 2]]": lambda x: x[[2, 0, 2]],
         "x[x > 8]": lambda x: x[x > 8],
-        "max_pool, 1 by 2": lambda x: F.max_pool2d(x[None], (1, 2))[0],
+        "max_pool, 1 by 2": lambda x: F.max_pool2d(x[None], (1, 2))[0],  # [None] adds a channel
         "x[:, :2] + x[:, 1:3]": lambda x: x[:, :2] + x[:, 1:3],
     },
 )
@@ -141,7 +141,7 @@ def flip_backward(grad_y, x, dims):
 # Test: flip_backward
 @check.exercise("flip_backward", taught="02_indexing#Flip and roll")
 def test(t):
-    t.diagnose("not_routed", "you returned `grad_y` unchanged.", like=lambda grad_y, x, dims: grad_y)
+    t.diagnose("not_routed", "here, it gives back `grad_y` unchanged.", like=lambda grad_y, x, dims: grad_y)
     case = t.backward(flip_backward, of=torch.flip)
     case(x=t.floats(2, 3), dims=(1,))
     case(x=t.floats(3, 2), dims=(0,))
@@ -154,7 +154,7 @@ def test(t):
 
 
 # %% [markdown]
-# It is tempting to conclude that the backward of a rearrangement is the same rearrangement. `roll` shifts entries along, and those that fall off one end come back at the other. Try the idea on that.
+# Is every rearrangement that easy? `roll` shifts entries along, and those that fall off one end come back at the other.
 
 # %%
 # Demo: roll
@@ -164,7 +164,7 @@ show.tensors({"x": x, "x.roll(2, 0)": x.roll(2, 0)})
 # %% [markdown] exercise="roll_backward" points=1 minutes=3
 # ### Undo a roll
 #
-# `y = x.roll(shift, dim)`, for integers `shift` and `dim`. Given `grad_y`, return the gradient with respect to `x`, without calling autograd.
+# `y = x.roll(shift, dim)`, for any integers `shift` and `dim`, negative ones included. Given `grad_y`, return the gradient with respect to `x`, without calling autograd.
 #
 # Hint 1: In the picture, `y[2]` came from `x[0]`. Which way must its gradient travel?
 #
@@ -187,7 +187,7 @@ def test(t):
     t.diagnose(
         "forward_repeated",
         "the gradients moved the same way as the values did.",
-        like=lambda grad_y, x, shift, dim: grad_y.roll(shift, dim),
+        when=lambda attempt: torch.equal(attempt.got, attempt.inputs["grad_y"][[4, 0, 1, 2, 3]]),
     )
     case = t.backward(roll_backward, of=torch.roll)
     case(x=t.floats(5), shift=1, dim=0)
@@ -238,6 +238,7 @@ predicted_grad = [5, 8, 0, 18]
 # Test: read_twice
 @check.exercise("read_twice", taught="02_indexing#Repeated indices add")
 def test(t):
+    t.diagnose("not_accumulated", "one read does not replace another.", when=lambda a: a.got[0] in (1, 4))
     t.prediction(predicted_grad, read_twice([1.0, 2.0, 3.0, 4.0]))
     ### BEGIN HIDDEN TESTS
     t.hidden("other values")
@@ -264,7 +265,7 @@ show.tensors(
 )
 
 # %% [markdown]
-# `+=` reads the old values once, adds, and writes the results back, so three writes of 0 + 1 land on the same entry. The other two really accumulate. They differ in one way that you will need: only one of them takes negative indices.
+# `+=` reads the old values once, adds, and writes the results back, so three writes of 0 + 1 land on the same entry. The other two really accumulate, and return a new tensor. `index_add` takes the dimension to index; `index_put` takes a tuple, with indices for as many leading dimensions as you like. Only one of them accepts negative indices.
 
 # %%
 # Demo: negative indices
@@ -330,7 +331,7 @@ show.tensors(
 # %% [markdown] exercise="gather_backward" points=2 minutes=4
 # ### Undo a gather
 #
-# `y = x.gather(dim, index)`. Given `grad_y`, return the gradient with respect to `x`, without calling autograd. Indices may repeat, and are never negative.
+# `y = x.gather(dim, index)`, where `x` and `index` have the same number of dimensions, any number. Given `grad_y`, return the gradient with respect to `x`, without calling autograd. Indices may repeat, and are never negative.
 #
 # Hint 1: In the picture, `x[1, 1]` was read twice. Which of the two scatters knows that?
 #
@@ -406,7 +407,7 @@ def test(t):
         "the routing is right, but the gradient never went through the square.",
         when=lambda attempt: torch.equal(attempt.got[attempt.inputs["mask"]], attempt.inputs["grad_y"]),
     )
-    case = t.backward(mask_backward, of=lambda x, mask: x[mask] ** 2)
+    case = t.backward(mask_backward, of=lambda x, mask: x[mask] ** 2, draw=["x", "mask"])
     case(x=t.floats(2, 3), mask=t.mask(2, 3))
     ### BEGIN HIDDEN TESTS
     t.hidden("three dimensions, not contiguous")
@@ -440,7 +441,7 @@ show.tensors({"x": x, **gradients})
 #
 # Hint 1: If you knew the winning column of every row, which operation of this lesson would the pool be?
 #
-# Hint 2: `argmax` finds the winners, and picks the first at a tie. Marking every entry that equals the maximum would pay a tie twice.
+# Hint 2: `argmax` finds the winners and picks the first at a tie; its `keepdim=True` leaves them as a column. Marking every entry that equals the maximum would pay a tie twice.
 
 
 # %%
@@ -460,10 +461,10 @@ def pool_backward(grad_y, x):
 def test(t):
     t.diagnose(
         "tie_mishandled",
-        "at a tie, the right-hand entry gets gradient too.",
+        "at a tie, gradient goes to the right-hand entry.",
         when=lambda attempt: attempt.got[attempt.inputs["x"].diff()[:, 0] == 0, 1].any(),
     )
-    case = t.backward(pool_backward, of=lambda x: F.max_pool2d(x[None], (1, 2))[0])
+    case = t.backward(pool_backward, of=lambda x: F.max_pool2d(x[None], (1, 2))[0], draw=["x"])
     case(x=t.tensor([[1, 8], [7, 2], [-3, -4]]))
     case(x=t.tensor([[1, 8], [5, 5], [7, 2]]))
     ### BEGIN HIDDEN TESTS
@@ -478,8 +479,18 @@ def test(t):
 # %% [markdown]
 # ## Views and copies
 #
-# Reading is only half of indexing. Before we write through an index, we need to know what it gives us. A tensor is a block of memory, plus a start and a *stride* for each dimension: how far to step for the next entry. If a new start and new strides can describe the result, you get a **view** of the same memory. Otherwise you get a **copy**.
-#
+# Reading is only half of indexing. Before we write through an index, we need to know what it gives us. A tensor is a block of memory, plus a start and a *stride* for each dimension: how far to step for the next entry. An operation that only ever needs a new start and new strides gives a **view** of the same memory. A selection that might need more makes a **copy**, even when its entries happen to line up.
+
+# %%
+# Demo: a view is new strides on old memory
+x = torch.zeros(3, 4)
+corner = x[1:, ::3]
+corner.fill_(7)
+print("x:      start", x.storage_offset(), " strides", x.stride())
+print("corner: start", corner.storage_offset(), " strides", corner.stride())
+show.tensors(x=x)
+
+# %% [markdown]
 # NumPy flips by making a stride negative. PyTorch has no negative strides.
 
 # %%
@@ -501,7 +512,7 @@ with show.error(ValueError):
 #
 # Hint 1: For each one, is there a start and a fixed, positive step per dimension that reaches exactly those entries, *whatever* the indices or the mask hold?
 #
-# Hint 2: A transpose only swaps two strides. Indexing with a list or a mask never looks for a pattern, even when there is one.
+# Hint 2: Think of the worst case for each *kind* of selection. Entries that wrap round, or come in any order, have no fixed step.
 
 
 # %%
@@ -561,7 +572,17 @@ def test(t):
 # %% [markdown]
 # ## Writing into a tensor
 #
-# A direct assignment, `x[index] = value`, always lands, whatever the index: it is one operation, with no copy in between. Autograd records it too. The tensor gets a new `grad_fn`, with one path to its old self and one to the value.
+# A direct assignment, `x[index] = value`, lands whatever the index: it is one operation, with no copy in between. Index twice, and the copy is back.
+
+# %%
+# Demo: one index or two
+direct, chained = torch.zeros(3), torch.zeros(3)
+direct[[0, 2]] = 7
+chained[[0, 2]][:] = 7
+show.tensors({"x[[0, 2]] = 7": direct, "x[[0, 2]][:] = 7": chained})
+
+# %% [markdown]
+# Autograd records an assignment too. The tensor gets a new `grad_fn`, with one path to its old self and one to the value.
 
 # %%
 # Demo: slice assignment
@@ -613,7 +634,7 @@ def test(t):
     t.diagnose(
         "overwritten_kept",
         "the rows of `x` that were overwritten still get gradient.",
-        when=lambda attempt: torch.equal(attempt.got[0], attempt.inputs["grad_y"]),
+        when=lambda attempt: attempt.got[0][attempt.inputs["start"] : attempt.inputs["stop"]].any(),
     )
     case = t.backward(overwrite_backward, of=overwrite)
     case(x=t.floats(4, 3), row=t.floats(3), start=1, stop=3)
@@ -633,7 +654,7 @@ def test(t):
 #
 # Hint 1: Which index selects a column? How many dimensions does that selection have, and which do you flip?
 #
-# Hint 2: There are three faults: it selects rows, it flips the wrong way for a column, and it writes into the caller's tensor.
+# Hint 2: There are three faults: it selects rows, it flips the wrong dimension, and it writes into the caller's tensor.
 
 
 # %%
@@ -765,7 +786,7 @@ def test(t):
     ### END HIDDEN TESTS
 
 
-# %% [markdown] exercise="network_backward" points=3 minutes=8 needs=["pool_backward", "flip_column", "convolve_backward"]
+# %% [markdown] exercise="network_backward" points=3 minutes=8
 # ### Settle the question
 #
 # Given `grad_y`, the gradient of `pooled`, return `(grad_first, grad_second)`, the gradients of the two kernels, without calling autograd. `stages` gives you the forward values.
@@ -794,11 +815,21 @@ def network_backward(grad_y, image, first, second):
 
 # %%
 # Test: network_backward
-@check.exercise("network_backward", taught="02_indexing#Problem A, by hand")
+@check.exercise(
+    "network_backward",
+    taught="02_indexing#Problem A, by hand",
+    needs=["pool_backward", "flip_column", "convolve_backward"],
+)
 def test(t):
     def pooled(image, first, second):
         return stages(image, first, second)[-1]
 
+    def without_the_flip(grad_y, image, first, second):
+        kernels = first.requires_grad_(), second.requires_grad_()
+        _, twice, flipped, pooled = stages(image, *kernels)
+        return torch.autograd.grad(twice, kernels, torch.autograd.grad(pooled, flipped, grad_y))
+
+    t.diagnose("step_skipped", "the gradient never went back through the flip.", like=without_the_flip)
     for numerically in (False, True):
         case = t.backward(network_backward, of=pooled, wrt=["first", "second"], numerically=numerically)
         case(image=t.floats(10, 2), first=t.floats(3), second=t.floats(3))
@@ -820,13 +851,13 @@ torch.autograd.gradcheck(lambda *kernels: dense(stages(image, *kernels)[-1].flat
 # %% [markdown] exercise="answer_the_asker" points=3 minutes=5
 # ### Answer the asker
 #
-# The asker writes back: "To be safe, I will flip the second column of the gradient myself, as it comes out of the flip's backward. I tried it, and I get no error." Reply in two or three sentences. What has autograd already done, what will their extra flip do to the convolutions' gradients, and how could they find out for themselves?
+# The asker writes back: "To be safe, I have added a hook that flips the second column of `twice`'s gradient before it reaches the convolutions. I get no error, so it must be fine." Reply in two or three sentences. What has autograd already done, what will their extra flip do to the convolutions' gradients, and how could they find out for themselves?
 #
 # Double-click the cell below and replace its placeholder.
 #
 # Hint 1: What do two flips amount to?
 #
-# Hint 2: Autograd checks a gradient's shape, and knows nothing of its values. Which second opinion does?
+# Hint 2: Compare `grad_flipped` with `grad_twice` in the picture above. And think what autograd can and cannot check about a gradient.
 #
 # === BEGIN MARK SCHEME ===
 #
@@ -851,7 +882,7 @@ torch.autograd.gradcheck(lambda *kernels: dense(stages(image, *kernels)[-1].flat
 # 2. An entry that was read several times gets the **sum**, and `grad[index] += g` does not compute it.
 # 3. Slices and transposes are views. `flip`, `roll`, lists and masks copy, and a write into the copy is lost.
 #
-# One thing we have dodged: our writes all went into a fresh `clone`. Write into a tensor that the graph has *saved*, and autograd raises an error. That is lesson 05.
+# One thing we have dodged: we never wrote into a tensor that the graph had *saved*. What happens then is lesson 05.
 #
 # In PyTorch's documentation: [Tensor views](https://docs.pytorch.org/docs/stable/tensor_view.html), [`torch.flip`](https://docs.pytorch.org/docs/stable/generated/torch.flip.html), [`index_put_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_put_.html), [`scatter_add_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.scatter_add_.html).
 #

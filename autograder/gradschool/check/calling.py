@@ -53,7 +53,7 @@ def diagnosed(attempt: Attempt, diagnoses: list[Diagnosis]) -> Iterator[None]:
         failure = failure_from(error)
         attempt.error = None if error is failure else error
         wrong_result = attempt.got is not None and not close(attempt.got, attempt.expected)
-        if failure.kind != NOT_ATTEMPTED and (attempt.error or wrong_result):
+        if failure.kind not in (NOT_ATTEMPTED, "wrong_type") and (attempt.error or wrong_result):
             for diagnosis in (d for d in diagnoses if d.fits(attempt)):
                 raise Failure(
                     diagnosis.kind, failure.detail, message=diagnosis.message, picture=failure.picture
@@ -72,8 +72,7 @@ def _require_unchanged(name: str, after: list[torch.Tensor], before: list[torch.
     if [tensor.requires_grad for tensor in after] != [tensor.requires_grad for tensor in before]:
         raise Failure(
             "input_modified",
-            f"`{name}.requires_grad` is different after the call. "
-            f"`{name}.detach().requires_grad_()` makes a leaf of your own.",
+            f"`{name}.requires_grad` is different after the call. That is for the caller to choose.",
         )
 
 

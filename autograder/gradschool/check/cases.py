@@ -44,6 +44,7 @@ def backward_case(
     source: Inputs,
     *,
     numerically: bool,
+    draw: Sequence[str],
 ) -> None:
     """`answer(grad_y, *inputs)` returns the gradient of each input in `wrt`."""
     (upstream,) = upstream_for(run_reference(forward, inputs), inputs, source)
@@ -53,7 +54,7 @@ def backward_case(
 
     def explain(name: str, got: Tensor, wrong: Tensor) -> tuple[str, str]:
         other = {**arguments, "grad_y": source.floats(*upstream.shape).to(upstream.dtype)}
-        if got.any() and close(answer.call_quietly(other), answer.call_quietly(arguments)):
+        if got.any() and close(tensors_in(answer.call_quietly(other))[names.index(name)], got):
             return (
                 "upstream_ignored",
                 "A different `grad_y` gives the same result, so the chain rule is missing.",
@@ -62,7 +63,9 @@ def backward_case(
 
     names = [f"grad_{name}" for name in wrt]
     answer.require_result(
-        arguments, expected, Comparison(names, given=[Grid("grad_y", upstream)], explain=explain)
+        arguments,
+        expected,
+        Comparison(names, given=[Grid(name, arguments[name]) for name in (*draw, "grad_y")], explain=explain),
     )
 
 

@@ -10,13 +10,17 @@ import torch
 from torch import Tensor
 
 from gradschool.check.devices import dtype_on
-from gradschool.check.failure import Failure
+from gradschool.check.failure import KINDS, Failure
 from gradschool.check.wording import entry, listed, number, type_of
 from gradschool.show.grids import Grid, fits, grids
 from gradschool.show.pictures import Picture
 
 # Relative. Loose enough for any order of summation, and for a constant held in float32.
 TOLERANCE, FLOAT32_TOLERANCE = 1e-5, 1e-3
+_LOST_WRITE = (
+    "Did a write go astray? A method without a final `_` returns a new tensor, `reshape` and list indices "
+    "may copy, and a view changes along with its base."
+)
 
 
 def differing(got: Tensor, expected: Tensor, tolerance: float | None = None) -> Tensor:
@@ -62,7 +66,7 @@ def pattern_of_error(got: Tensor, expected: Tensor, tolerance: float | None = No
     if not got[expected.isfinite()].isfinite().all():
         return "nan", ""
     if not got.any():
-        return "all_zero", ""
+        return "all_zero", _LOST_WRITE
     if close(-got, expected, tolerance):
         return "wrong_sign", ""
     if close(got.flatten().sort().values, expected.flatten().sort().values, tolerance):
@@ -132,7 +136,9 @@ class Comparison:
             f"but should be {number(expected[index], digits)}."
         )
         detail = "\n".join(filter(None, [first, "" if special else pattern, sentence]))
-        return Failure(special or kind, detail, picture=self._picture(got, expected, wrong))
+        message = KINDS[special or kind].message
+        message = f"in `{name}`, {message}" if len(self.names) > 1 else message
+        return Failure(special or kind, detail, message=message, picture=self._picture(got, expected, wrong))
 
     def _picture(self, got: Tensor, expected: Tensor, wrong: Tensor) -> Picture | None:
         if not fits(expected):

@@ -11,10 +11,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import silenced
-from gradschool.check.tracebacks import current_line
+from gradschool.check.tracebacks import current_line, failure_from
 from gradschool.errors import UserError
 
 CPU, META = torch.device("cpu"), torch.device("meta")
+_ERRORS_SHARED_WITH_CUDA = ("device type tensor to numpy", "invalid gradient at index")
 _ADVICE = (
     "Make new tensors from an input, with `x.new_zeros(...)`, `torch.zeros_like(x)` or `device=x.device`."
 )
@@ -100,7 +101,10 @@ def rehearse_on_meta(run: Callable[[torch.device], Any]) -> None:
     try:
         with silenced(), watcher:
             result = run(META)
-    except Exception:
+    except Exception as error:
+        if any(fragment in str(error) for fragment in _ERRORS_SHARED_WITH_CUDA):
+            detail = f"With `meta` standing in for a GPU:\n{failure_from(error).detail}"
+            raise Failure("wrong_device", detail) from None
         # meta holds no values, so code that reads them stops here through no fault of its own.
         result = None
     if watcher.failure:

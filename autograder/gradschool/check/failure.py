@@ -38,7 +38,7 @@ KINDS = {
         "an entry was used more than once, and its gradients were not added up.",
         "02_indexing#Repeated indices add",
     ),
-    "upstream_ignored": Kind("it ignores the upstream gradient.", "01_graph#A vector times the Jacobian"),
+    "upstream_ignored": Kind("the upstream gradient is ignored.", "01_graph#A vector times the Jacobian"),
     "graph_cut": Kind("the graph is cut, so a gradient gets lost.", "01_graph#Cutting the graph by accident"),
     "freed_graph": Kind("it runs backward through a graph that was freed.", "01_graph#A graph is used once"),
     "leaf_modified": Kind(

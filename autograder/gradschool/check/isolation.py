@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import TextIO
 
 import torch
@@ -55,8 +55,10 @@ def torch_modes_restored() -> Iterator[None]:
 @contextmanager
 def fresh_state() -> Iterator[None]:
     """torch as a new kernel has it, with a fixed seed. The learner's settings come back afterwards."""
-    device = torch.get_default_device()
+    # A default device is a torch function mode.
+    on_cpu = torch.get_default_device().type == "cpu"
     with (
+        nullcontext() if on_cpu else torch._C.DisableTorchFunction(),
         warnings.catch_warnings(action="ignore"),
         torch_modes_restored(),
         torch.inference_mode(False),
@@ -67,10 +69,4 @@ def fresh_state() -> Iterator[None]:
     ):
         torch.set_default_dtype(torch.float32)
         torch.default_generator.manual_seed(0)
-        if device.type != "cpu":
-            torch.set_default_device(None)
-        try:
-            yield
-        finally:
-            if device.type != "cpu":
-                torch.set_default_device(device)
+        yield

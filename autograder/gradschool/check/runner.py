@@ -1,7 +1,7 @@
 """Runs an exercise's test, and publishes the verdict."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +12,7 @@ import torch
 from gradschool.card import mime_bundle
 from gradschool.check.devices import chosen_device, rehearse_on_meta
 from gradschool.check.failure import Failure
-from gradschool.check.isolation import MOST_PRINTED, fresh_state, printing_at_most
+from gradschool.check.isolation import MOST_PRINTED, fresh_state, printing_at_most, silenced
 from gradschool.check.tester import Tester, VisibleTestsDone
 from gradschool.check.tracebacks import TEST_FILES, failure_from
 from gradschool.show.pictures import Picture
@@ -35,6 +35,7 @@ class Exercise:
     name: str
     taught: str
     test: Callable[[Tester], Any]
+    needs: Sequence[str]
 
     def judge(self, *, visible_only: bool = False) -> tuple[Verdict, Picture | None]:
         device = chosen_device()
@@ -52,7 +53,14 @@ class Exercise:
         which = "every test" if tester.sort_of_input else "the visible tests"
         return Verdict(self.name, PASSED, f"passes {which}.", taught=self.taught), None
 
+    def _unmet_need(self) -> str | None:
+        with silenced():
+            known = [EXERCISES[name] for name in self.needs if name in EXERCISES]
+            return next((x.name for x in known if not x.judge(visible_only=True)[0].passed), None)
+
     def _failed(self, tester: Tester, failure: Failure) -> tuple[Verdict, Picture | None]:
+        if failure.kind not in (NOT_ATTEMPTED, "interrupted") and (earlier := self._unmet_need()):
+            failure = Failure("needs_earlier", message=f"it builds on `{earlier}`, which does not pass yet.")
         hidden = bool(tester.sort_of_input)
         shown = not hidden or tester.reveal
         context = "" if failure.kind == NOT_ATTEMPTED else tester.current_inputs
@@ -80,12 +88,14 @@ def publish(bundle: dict[str, Any]) -> None:
         print(bundle["text/plain"])
 
 
-def exercise(name: str, *, taught: str = "") -> Callable[[Callable[[Tester], Any]], None]:
+def exercise(
+    name: str, *, taught: str = "", needs: Sequence[str] = ()
+) -> Callable[[Callable[[Tester], Any]], None]:
     """Runs the decorated test at once. It is a function so that its variables stay out of the notebook's."""
 
     def run(test: Callable[[Tester], Any]) -> None:
         TEST_FILES.add(test.__code__.co_filename)
-        EXERCISES[name] = Exercise(name, taught, test)
+        EXERCISES[name] = Exercise(name, taught, test, needs)
         verdict, picture = EXERCISES[name].judge()
         publish(mime_bundle(verdict, picture._repr_html_() if picture else ""))
         if not verdict.passed:

@@ -51,7 +51,7 @@ def _written_line(name: str, points: float, cell: dict[str, Any] | None) -> str:
     if cell is None:
         return f"? {subject}: the saved notebook can't be seen from here, so look at this one yourself."
     if has_written_answer("".join(cell["source"])):
-        return f"✓ {subject}: answered. A person marks it."
+        return f"✎ {subject}: answered. A person marks it."
     return f"○ {subject}: unanswered in the saved notebook. If you have just written it, save first."
 
 

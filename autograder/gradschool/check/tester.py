@@ -87,6 +87,7 @@ class Tester(Inputs):
         of: Function,
         wrt: Sequence[str] = (),
         numerically: bool = False,
+        draw: Sequence[str] = (),
         forbid: Collection[str] = (),
     ) -> Case:
         """`answer(grad_y, *inputs)` is the backward of `y = of(*inputs)`, written without autograd."""
@@ -95,7 +96,7 @@ class Tester(Inputs):
         def case(**inputs: Any) -> None:
             self._begin(inputs)
             cases.backward_case(
-                bound, of, inputs, wrt or oracles.floating(inputs), self, numerically=numerically
+                bound, of, inputs, wrt or oracles.floating(inputs), self, numerically=numerically, draw=draw
             )
 
         return case

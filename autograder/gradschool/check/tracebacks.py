@@ -29,6 +29,8 @@ _KIND_OF_ERROR = {
     "leaf Variable that requires grad": "leaf_modified",
     "modified by an inplace operation": "saved_modified",
     "to be on the same device": "wrong_device",
+    "did not match Double": "wrong_dtype",
+    "did not match Float": "wrong_dtype",
     "same scalar type": "wrong_dtype",
     "same dtype": "wrong_dtype",
     "dtypes match": "wrong_dtype",

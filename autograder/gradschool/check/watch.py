@@ -4,11 +4,17 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from torch.autograd import Variable, forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gradschool.check.failure import Failure
 from gradschool.check.tracebacks import current_line
+
+
+def _is_own_leaf(value: Any) -> bool:
+    """A module's parameters require grad without anyone meaning them to."""
+    return type(value) is torch.Tensor and value.requires_grad and value.is_leaf
 
 
 class _Watcher(TorchDispatchMode):
@@ -26,6 +32,8 @@ class _Watcher(TorchDispatchMode):
             self.note("used_autograd", "Forward-mode autograd is autograd too.")
         if not self.autograd and "_backward" in name:
             self.note("used_autograd", f"`{name}` is autograd's own formula.")
+        if not self.autograd and torch.is_grad_enabled() and any(map(_is_own_leaf, args)):
+            self.note("used_autograd", "That records a graph.")
         if name.rstrip("_") in self.forbid:
             self.note("forbidden_operation", f"That runs `{name}`.")
         return func(*args, **(kwargs or {}))

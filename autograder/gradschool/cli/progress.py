@@ -8,7 +8,7 @@ from rich.console import Console
 from gradschool.grading.selfcheck import Score
 from gradschool.verdict import NOT_ATTEMPTED
 
-_STYLES = {"✓": "green", "✗": "red", "○": "dim"}
+_STYLES = {"✓": "green", "✗": "red", "○": "dim", "✎": ""}
 
 
 def show(score: Score) -> None:

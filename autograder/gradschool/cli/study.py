@@ -22,7 +22,7 @@ def start(
     context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: gradschool-work.")] = None,
 ) -> None:
-    """Copy the lessons to DIR, never over existing work, and open JupyterLab. Arguments after -- go to it."""
+    """Copy the lessons to DIR, never over your work, and open JupyterLab. Arguments after -- go to it."""
     from gradschool.lessons import jupyterlab, workspace
 
     folder = folder or workspace.default_folder()
@@ -61,9 +61,8 @@ def check(
     if as_json:
         print(json.dumps(progress.as_json(scores, problems, passed), indent=2))
     elif len(scores) > 1:
-        print(
-            f"In all: {sum(s.earned for s in scores):g} of {sum(s.possible for s in scores):g} autograded points."
-        )
+        earned, possible = sum(s.earned for s in scores), sum(s.possible for s in scores)
+        print(f"In all: {earned:g} of {possible:g} autograded points.")
     for problem in problems.values():
         print(problem, file=sys.stderr)
     raise typer.Exit(0 if passed else 1)

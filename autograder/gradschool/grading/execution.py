@@ -39,6 +39,8 @@ def run_cells(
             allow_errors=True,
             shutdown_kernel="immediate",
             store_widget_state=False,
+            # IPython's own exit() ends the kernel a moment later, during some innocent cell.
+            extra_arguments=["--IPKernelApp.exec_lines=exit = quit = __import__('sys').exit"],
             on_cell_execute=lambda cell_index, started=started, **_: started.append(cell_index),
         )
         client.log.disabled = True

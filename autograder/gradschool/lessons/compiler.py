@@ -134,12 +134,7 @@ class _Compiler:
             "markdown",
             f"### Exercise {self._exercises} · {title}\n*{worth}*\n\n{body}",
             nbgrader=_nbgrader(f"prompt-{about.exercise}"),
-            gradschool={
-                "exercise": about.exercise,
-                "title": title,
-                "minutes": about.minutes,
-                "needs": about.get("needs", []),
-            },
+            gradschool={"exercise": about.exercise, "title": title, "minutes": about.minutes},
         )
 
     def _answer(self, cell: NotebookNode, marker: Marker) -> None:

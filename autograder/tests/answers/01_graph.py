@@ -127,7 +127,7 @@ def descend(loss_of, start, rate, steps):
     return w.detach()
 
 
-# %% descend: raised
+# %% descend: no_gradient
 def descend(loss_of, start, rate, steps):
     w = start.clone().requires_grad_()
     for _ in range(steps):
@@ -159,7 +159,7 @@ def chase_target(values, rewards):
     return (values[:-1] - rewards - 0.9 * values[1:].detach()) ** 2
 
 
-# %% chase_target: graph_cut
+# %% chase_target: too_much_detached
 def chase_target(values, rewards):
     with torch.no_grad():
         return (values[:-1] - rewards - 0.9 * values[1:]) ** 2
@@ -275,7 +275,7 @@ def numerical_vjp(f, x, grad_y, h):
     return torch.stack([(f(x + e) - f(x - e)).sum() / (2 * h) for e in nudges]).reshape(x.shape)
 
 
-# %% numerical_vjp: wrong_values
+# %% numerical_vjp: nudged_together
 def numerical_vjp(f, x, grad_y, h):
     return (f(x + h) - f(x - h)) / (2 * h) * grad_y
 
@@ -366,3 +366,54 @@ def cumsum_backward(grad_y, x):
 # %% cumsum_backward: passed
 def cumsum_backward(grad_y, x):
     return grad_y.sum() - grad_y.cumsum(0) + grad_y
+
+
+# %% descend: no_gradient
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    for _ in range(steps):
+        loss_of(w).backward()
+        with torch.no_grad():
+            w = w - rate * w.grad
+    return w
+
+
+# %% descend: no_step
+def descend(loss_of, start, rate, steps):
+    w = start.clone().requires_grad_()
+    for _ in range(steps):
+        loss_of(w).backward()
+        w.grad.zero_()
+        w.data -= rate * w.grad
+    return w
+
+
+# %% descend: passed
+def descend(loss_of, start, rate, steps):
+    for _ in range(steps):
+        w = start.detach().requires_grad_()
+        start = w - rate * torch.autograd.grad(loss_of(w), w)[0]
+    return start.detach()
+
+
+# %% full_jacobian: wrong_device
+def full_jacobian(f, x):
+    z = x.detach().requires_grad_()
+    y = f(z)
+    return torch.stack([torch.autograd.grad(y, z, v, retain_graph=True)[0] for v in torch.eye(len(y))])
+
+
+# %% full_jacobian: rows_aliased
+def full_jacobian(f, x):
+    z, rows = x.detach().requires_grad_(), []
+    for y in f(z):
+        y.backward(retain_graph=True)
+        rows.append(z.grad)
+    return torch.stack(rows)
+
+
+# %% backward_is_right: bug_missed
+def backward_is_right(f, backward, x):
+    y, pull = torch.func.vjp(f, x)
+    v = torch.arange(1, y.numel() + 1).to(y).reshape(y.shape)
+    return backward(v, x).shape == x.shape and torch.allclose(backward(v, x), pull(v)[0])

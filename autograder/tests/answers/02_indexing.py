@@ -87,7 +87,7 @@ def roll_backward(grad_y, x, shift, dim):
     return torch.cat([tail, head], dim)
 
 
-# %% read_twice: wrong_prediction
+# %% read_twice: not_accumulated
 predicted_grad = [4, 8, 0, 16]
 # %% read_twice: wrong_prediction
 predicted_grad = [2, 1, 0, 2]
@@ -341,7 +341,7 @@ def convolve_backward(grad_y, x, kernel):
     return grad_x, F.conv2d(x[None], grad_y[None, None]).flatten()
 
 
-# %% network_backward: wrong_values
+# %% network_backward: step_skipped
 def network_backward(grad_y, image, first, second):
     once, twice, flipped, pooled = stages(image, first, second)
     grad_once, grad_second = convolve_backward(pool_backward(grad_y, flipped), once, second)
@@ -369,3 +369,30 @@ def network_backward(grad_y, image, first, second):
     grad_twice = torch.stack([grad_y[:, 0] * left, (grad_y[:, 0] * ~left).flip(0)], 1)
     grad_once, grad_second = convolve_backward(grad_twice, once, second)
     return convolve_backward(grad_once, image, first)[1], grad_second
+
+
+# %% flip_backward: wrong_device
+def flip_backward(grad_y, x, dims):
+    return torch.from_numpy(np.flip(grad_y.numpy(), dims).copy())
+
+
+# %% gather_backward: all_zero
+def gather_backward(grad_y, x, dim, index):
+    grad_x = torch.zeros_like(x)
+    grad_x.scatter_add(dim, index, grad_y)
+    return grad_x
+
+
+# %% overwrite_backward: wrong_type
+def overwrite_backward(grad_y, x, row, start, stop):
+    grad_x = grad_y.clone()
+    grad_x[start:stop] = 0
+    return grad_x, sum(grad_y[start:stop])
+
+
+# %% convolve_backward: upstream_ignored
+def convolve_backward(grad_y, x, kernel):
+    grad_x, n = torch.zeros_like(x), len(grad_y)
+    for k in range(len(kernel)):
+        grad_x[k : k + n] += kernel[k] * grad_y
+    return grad_x, torch.stack([x[k : k + n].sum() for k in range(len(kernel))])
