@@ -22,7 +22,7 @@ def lines(
     # Imported here: it takes a good part of a second, and grading draws no plots.
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(5.6, 3), layout="constrained", facecolor="white")
+    figure = Figure(figsize=(7.2, 3), layout="constrained", facecolor="white")
     axes = figure.subplots()
     for (label, y), (colour, dash, marker) in zip(curves.items(), cycle(_STYLES)):
         every = max(1, len(x) // 12)
@@ -30,7 +30,7 @@ def lines(
     scale = "log" if log else "linear"
     axes.set(xlabel=xlabel, ylabel=ylabel, xscale=scale, yscale=scale)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside right upper")
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return Picture(svg.getvalue(), alt)
