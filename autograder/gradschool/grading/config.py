@@ -4,6 +4,8 @@ from pathlib import Path
 
 from traitlets.config import Config
 
+from gradschool.environment import put_scripts_on_path
+
 SECONDS_PER_CELL = 60
 
 
@@ -16,6 +18,8 @@ def _ours(name: str) -> str:
 
 
 def configure(c: Config, root: Path) -> None:
+    # nbgrader runs `alembic` by name whenever it makes a gradebook.
+    put_scripts_on_path()
     c.CourseDirectory.root = str(root)
     c.GenerateAssignment.preprocessors = [
         *_nbgrader("IncludeHeaderFooter", "InstantiateTests", "LockCells"),

@@ -1,0 +1,9 @@
+import os
+import sysconfig
+
+
+def put_scripts_on_path() -> None:
+    """Makes this Python's commands findable, even if its environment was never activated."""
+    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
+    if path.split(os.pathsep)[0] != scripts:
+        os.environ["PATH"] = os.pathsep.join([scripts, path])
