@@ -3,5 +3,6 @@
 from gradschool.check.runner import CheckFailed, begin, exercise
 from gradschool.check.standings import standing
 from gradschool.check.tester import Tester
+from gradschool.check.usage import measure
 
-__all__ = ["CheckFailed", "Tester", "begin", "exercise", "standing"]
+__all__ = ["CheckFailed", "Tester", "begin", "exercise", "measure", "standing"]

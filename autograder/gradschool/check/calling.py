@@ -87,6 +87,8 @@ class Answer:
     forbid: Collection[str] = ()
     # Inputs that it is allowed to write to.
     modifies: Collection[str] = ()
+    # Whether it repairs a program, so that stepping around autograd is named as such.
+    repair: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.function):

@@ -1,15 +1,18 @@
 """What one test case demands of each sort of answer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from gradschool.check import oracles
 from gradschool.check.calling import Answer, Attempt, diagnosed
 from gradschool.check.compare import Comparison, close
 from gradschool.check.devices import CPU, copy_to, tensors_in
+from gradschool.check.escapes import Escapes
 from gradschool.check.failure import Failure
 from gradschool.check.inputs import Inputs
 from gradschool.check.isolation import silenced, torch_modes_restored
@@ -21,10 +24,16 @@ def run_reference(reference: Callable[..., Any], inputs: Mapping[str, Any]) -> A
     return reference(*copy_to(CPU, dict(inputs)).values())
 
 
-def upstream_for(output: Any, inputs: Mapping[str, Any], source: Inputs) -> list[Tensor]:
-    """A non-uniform gradient for each output, and a non-contiguous one if any input is."""
+def upstream_for(
+    output: Any, inputs: Mapping[str, Any], source: Inputs, constant: Collection[int] = ()
+) -> list[Tensor]:
+    """A non-uniform gradient for each float output, and a non-contiguous one if any input is."""
     draw = source.floats if all(tensor.is_contiguous() for tensor in tensors_in(inputs)) else source.strided
-    return [draw(*y.shape).to(y.dtype) for y in tensors_in(output) if y.is_floating_point()]
+    return [
+        torch.zeros_like(y) if position in constant else draw(*y.shape).to(y.dtype)
+        for position, y in enumerate(tree_leaves(output))
+        if isinstance(y, Tensor) and y.is_floating_point()
+    ]
 
 
 def _one_or_tuple(gradients: Sequence[Tensor]) -> Any:
@@ -81,12 +90,17 @@ def gradient_case(
         attempt = Attempt(inputs, _one_or_tuple(expected))
         with diagnosed(attempt, answer.diagnoses):
             leaves = oracles.tracking(copy_to(device, dict(inputs)), wrt)
-            with silenced(), torch_modes_restored():
-                output = answer.function(*leaves.values())
+            escapes = Escapes()
+            with silenced(), torch_modes_restored(), escapes if answer.repair else nullcontext():
+                output = answer.function(*oracles.writable(leaves, answer.modifies).values())
+            if escapes.unchecked:
+                raise escapes.unchecked
             found = oracles.pull_back(output, [leaves[name] for name in wrt], copy_to(device, list(upstream)))
             gradients = [
                 torch.zeros_like(leaves[n]) if g is None else g for n, g in zip(wrt, found, strict=True)
             ]
+            if escapes.cut and not close(gradients, expected):
+                raise escapes.cut
             attempt.got = _one_or_tuple(gradients)
             for name, reached, got, wanted in zip(wrt, found, gradients, expected, strict=True):
                 if reached is None and wanted.any():

@@ -57,6 +57,8 @@ def copy_to(device: torch.device, value: Any) -> Any:
     """A copy that shares nothing with `value`, and keeps each tensor's strides and `requires_grad`."""
 
     def copy(tensor: Tensor) -> Tensor:
+        if tensor.is_sparse:
+            return tensor.detach().to(device, copy=True)
         length = tensor.untyped_storage().nbytes() // tensor.element_size()
         storage = tensor.detach().as_strided((length,), (1,), 0)
         storage = storage.to(device, dtype_on(device, tensor.dtype), copy=True)

@@ -12,6 +12,9 @@ class Kind(NamedTuple):
 
 
 _RULES = "01_graph#How the checks work"
+_SLOTS = "03_functions#One gradient per argument"
+_OUTPUTS = "03_functions#Several outputs"
+_VERSIONS = "05_versions#The version counter"
 
 KINDS = {
     "not_attempted": Kind("not attempted yet."),
@@ -44,7 +47,24 @@ KINDS = {
     "leaf_modified": Kind(
         "it writes into a leaf while autograd is recording.", "01_graph#Leaving the graph on purpose"
     ),
-    "saved_modified": Kind("it overwrites a tensor that backward still needs."),
+    "saved_modified": Kind("it overwrites a tensor that backward still needs.", _VERSIONS),
+    "view_modified": Kind(
+        "it writes into a view that autograd protects.", "05_versions#Leaves and protected views"
+    ),
+    "error_silenced": Kind(
+        "the error is silenced, not repaired.", "05_versions#Fixes that only silence the error"
+    ),
+    "missing_slot": Kind("`backward` returns too few gradients.", _SLOTS),
+    "extra_slot": Kind("`backward` returns more gradients than `forward` has arguments.", _SLOTS),
+    "gradient_for_non_tensor": Kind("an argument that is not a tensor gets a gradient.", _SLOTS),
+    "gradient_is_none": Kind("`backward` returns `None` for an input that needs a gradient.", _SLOTS),
+    "wasted_gradient": Kind("it computes a gradient that nobody asked for."),
+    "incoming_arity": Kind("`backward` takes the wrong number of gradients.", _OUTPUTS),
+    "not_marked_constant": Kind("an output that has no gradient is not marked as such.", _OUTPUTS),
+    "gradient_summed": Kind("a gradient is too big, and is silently summed.", "03_functions#Broadcasting"),
+    "padded_shape": Kind("a gradient has the padded shape.", "04_padding#A gradient has its input's shape"),
+    "tensor_on_ctx": Kind("a tensor is kept as an attribute of `ctx`.", "03_functions#Saving for backward"),
+    "upstream_modified": Kind("`backward` changes its incoming gradient in place."),
 }
 
 

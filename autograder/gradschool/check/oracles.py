@@ -1,6 +1,6 @@
 """Where expected gradients come from: torch's own operators, or finite differences."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -21,6 +21,11 @@ def tracking(inputs: Mapping[str, Any], wrt: Sequence[str]) -> dict[str, Any]:
     return {name: value.detach().requires_grad_() if name in wrt else value for name, value in inputs.items()}
 
 
+def writable(leaves: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Autograd refuses a write to a leaf, so an input that may be written to is passed as a copy of one."""
+    return {name: value.clone() if name in names else value for name, value in leaves.items()}
+
+
 def pull_back(output: Any, leaves: Sequence[Tensor], upstream: Sequence[Tensor]) -> list[Tensor | None]:
     """The gradient of each leaf, or None where no path leads to it."""
     outputs = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
@@ -35,7 +40,7 @@ def by_autograd(
     f: Callable[..., Any], inputs: Mapping[str, Any], wrt: Sequence[str], upstream: Sequence[Tensor]
 ) -> list[Tensor]:
     leaves = tracking(copy_to(CPU, dict(inputs)), wrt)
-    gradients = pull_back(f(*leaves.values()), [leaves[name] for name in wrt], upstream)
+    gradients = pull_back(f(*writable(leaves, wrt).values()), [leaves[name] for name in wrt], upstream)
     return [torch.zeros_like(inputs[n]) if g is None else g for n, g in zip(wrt, gradients, strict=True)]
 
 
@@ -55,3 +60,22 @@ def by_differences(
 
     with silenced():
         return [gradient(name) for name in wrt]
+
+
+def expected_gradients(
+    answer: Callable[..., Any],
+    like: Callable[..., Any] | None,
+    stated: Callable[..., Any] | None,
+    inputs: Mapping[str, Any],
+    wrt: Sequence[str],
+    upstream: Sequence[Tensor],
+) -> dict[str, Tensor]:
+    """The stated gradients if there are any, else those of `like`, else the slopes of the answer itself."""
+    names = wrt or floating(inputs)
+    if stated:
+        gradients = tensors_in(stated(*copy_to(CPU, [*upstream, *inputs.values()])))
+    elif like:
+        gradients = by_autograd(like, inputs, names, upstream)
+    else:
+        gradients = by_differences(answer, inputs, names, upstream)
+    return dict(zip(names, gradients, strict=True))

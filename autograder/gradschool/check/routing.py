@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gradschool.check.compare import close
-from gradschool.check.devices import CPU, copy_to
+from gradschool.check.devices import CPU, copy_to, tensors_in
 from gradschool.check.wording import entry, listed
 
 _LARGEST_JACOBIAN = 50_000
@@ -21,6 +21,7 @@ def explain_routing(
     upstream: Tensor,
     got: Tensor,
     wrong: Tensor,
+    called: str = "",
 ) -> tuple[str, str]:
     """A kind, or "", and a sentence, or "", about the wrong entries of the gradient of input `name`."""
     x = inputs[name]
@@ -28,7 +29,8 @@ def explain_routing(
         return "", ""
 
     def of_x(value: Tensor) -> Tensor:
-        return forward(*{**copy_to(CPU, dict(inputs)), name: value}.values())
+        output = forward(*{**copy_to(CPU, dict(inputs)), name: value.clone()}.values())
+        return next(y for y in tensors_in(output) if y.is_floating_point())
 
     jacobian = torch.autograd.functional.jacobian(of_x, x).reshape(upstream.numel(), x.numel())
     # Column j holds what each output contributes to the gradient of entry j.
@@ -42,7 +44,7 @@ def explain_routing(
     kind = "not_accumulated" if all(map(kept_one_share, columns)) else ""
     if not ((jacobian == 0) | (jacobian == 1)).all():
         return kind, ""
-    source = entry(name, np.unravel_index(columns[0], tuple(x.shape)))
+    source = entry(called or name, np.unravel_index(columns[0], tuple(x.shape)))
     rows = jacobian[:, columns[0]].nonzero().flatten().tolist()
     targets = [entry("y", np.unravel_index(row, tuple(upstream.shape))) for row in rows]
     if not targets:

@@ -5,16 +5,17 @@ from contextlib import ExitStack
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from gradschool.check import cases, oracles
 from gradschool.check.calling import Answer, Attempt, Diagnosis, diagnosed
 from gradschool.check.compare import Comparison
-from gradschool.check.devices import CPU
+from gradschool.check.custom import CustomCase, require_function_class
+from gradschool.check.devices import CPU, copy_to
 from gradschool.check.failure import Failure
 from gradschool.check.inputs import Inputs
-from gradschool.check.isolation import silenced
+from gradschool.check.isolation import silenced, torch_modes_restored
 from gradschool.check.predictions import require_prediction
+from gradschool.check.usage import Usage, measure
 from gradschool.check.wording import describe_inputs
 
 Function = Callable[..., Any]
@@ -68,15 +69,37 @@ class Tester(Inputs):
             self._begin(inputs)
             expected = self._expected(like, expect, inputs)
             cases.value_case(bound, inputs, expected, None)
-            names, upstream = wrt or oracles.floating(inputs), cases.upstream_for(expected, inputs, self)
-            if gradient:
-                stated = gradient(*upstream, *inputs.values())
-                wanted = [stated] if isinstance(stated, Tensor) else list(stated)
-            elif like:
-                wanted = oracles.by_autograd(like, inputs, names, upstream)
-            else:
-                wanted = oracles.by_differences(answer, inputs, names, upstream)
-            cases.gradient_case(bound, inputs, names, upstream, wanted)
+            upstream = cases.upstream_for(expected, inputs, self)
+            wanted = oracles.expected_gradients(answer, like, gradient, inputs, wrt, upstream)
+            cases.gradient_case(bound, inputs, list(wanted), upstream, list(wanted.values()))
+
+        return case
+
+    def custom_function(
+        self,
+        answer: type[torch.autograd.Function],
+        *,
+        like: Function | None = None,
+        gradient: Function | None = None,
+        wrt: Sequence[str] = (),
+        constant_outputs: Collection[int] = (),
+        skips_unneeded: bool = False,
+        **rules: Any,
+    ) -> Case:
+        """As `differentiable`, for a Function class whose hand-written backward keeps to the contract."""
+        require_function_class(answer)
+        bound = self._bind(answer.apply, {"autograd": False, **rules})
+
+        def case(*, expect: Any = _UNSTATED, **inputs: Any) -> None:
+            self._begin(inputs)
+            expected = self._expected(like, expect, inputs)
+            cases.value_case(bound, inputs, expected, None)
+            upstream = cases.upstream_for(expected, inputs, self, constant_outputs)
+            wanted = oracles.expected_gradients(answer.apply, like, gradient, inputs, wrt, upstream)
+            truth = None if gradient else like
+            CustomCase(
+                answer, bound, inputs, upstream, wanted, truth, constant_outputs, skips_unneeded
+            ).require()
 
         return case
 
@@ -115,6 +138,13 @@ class Tester(Inputs):
         if result is None:
             raise Failure("returned_nothing", "The result is `None`. Is a `return` missing?")
         return result
+
+    def measure(self, answer: Function, /, **inputs: Any) -> Usage:
+        """What a call of `answer` on the CPU runs, allocates and saves for backward."""
+        self._begin(inputs)
+        given = copy_to(CPU, inputs)
+        with diagnosed(Attempt(inputs), self._diagnoses), silenced(), torch_modes_restored():
+            return measure(lambda: answer(*given.values()))
 
     def same(self, got: Any, expected: Any, name: str = "result", *, tolerance: float | None = None) -> None:
         with diagnosed(Attempt(expected=expected, got=got), self._diagnoses):

@@ -27,6 +27,7 @@ _KIND_OF_ERROR = {
     "backward through the graph a second time": "freed_graph",
     "does not require grad and does not have a grad_fn": "graph_cut",
     "leaf Variable that requires grad": "leaf_modified",
+    "is a view and": "view_modified",
     "modified by an inplace operation": "saved_modified",
     "to be on the same device": "wrong_device",
     "did not match Double": "wrong_dtype",
@@ -40,13 +41,16 @@ _KIND_OF_ERROR = {
 _MOST_ERROR_TEXT = 600
 
 
+def is_learners(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    return file not in TEST_FILES and not file.startswith(_LIBRARIES) and frame.f_code.co_name != "<module>"
+
+
 def _own_line(frames: Iterable[tuple[FrameType, int]]) -> str:
     """The first of `frames`, innermost first, that is the learner's; as a line of a diagnosis."""
     for frame, number in frames:
-        code = frame.f_code
-        if code.co_filename in TEST_FILES:
-            continue
-        if not code.co_filename.startswith(_LIBRARIES) and code.co_name != "<module>":
+        if is_learners(frame):
+            code = frame.f_code
             text = linecache.getline(code.co_filename, number).strip()
             return f"In `{code.co_qualname}`, line {number}: `{text}`\n" if text else ""
     return ""

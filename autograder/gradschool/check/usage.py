@@ -1,0 +1,62 @@
+"""Counts what a piece of code runs, allocates and saves. Nothing is ever timed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gradschool.check.devices import tensors_in
+from gradschool.show.graphs import saved_by
+
+
+@dataclass
+class Usage:
+    result: Any = None
+    # Calls of each ATen operator, such as "clone" or "add_".
+    operators: Counter[str] = field(default_factory=Counter)
+    # The size in bytes of each new block of memory, in order. A view or an in-place result is not new.
+    allocations: list[int] = field(default_factory=list)
+    # What the result's graph keeps for backward, and the memory that holds, each block counted once.
+    saved: list[Tensor] = field(default_factory=list)
+    saved_bytes: int = 0
+
+    @property
+    def allocated_bytes(self) -> int:
+        return sum(self.allocations)
+
+
+def _blocks(tensors: Iterable[Tensor]) -> dict[int, int]:
+    dense = [tensor._values() if tensor.is_sparse else tensor for tensor in tensors]
+    return {tensor.untyped_storage().data_ptr(): tensor.untyped_storage().nbytes() for tensor in dense}
+
+
+class _Counting(TorchDispatchMode):
+    def __init__(self, usage: Usage) -> None:
+        super().__init__()
+        self.usage = usage
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self.usage.operators[func.overloadpacket.__name__] += 1
+        old = _blocks(tensors_in((args, kwargs)))
+        self.usage.allocations += [size for at, size in _blocks(tensors_in(result)).items() if at not in old]
+        return result
+
+
+def measure(run: Callable[[], Any]) -> Usage:
+    """What `run()` uses, any backward pass inside it included."""
+    usage = Usage()
+    with _Counting(usage):
+        usage.result = run()
+    waiting = [tensor.grad_fn for tensor in tensors_in(usage.result)]
+    seen: set[Any] = {None}
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            seen.add(node)
+            usage.saved += tensors_in(saved_by(node))
+            waiting += [source for source, _ in node.next_functions]  # type: ignore[union-attr]
+    usage.saved_bytes = sum(_blocks(usage.saved).values())
+    return usage
