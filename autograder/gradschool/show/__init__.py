@@ -4,8 +4,12 @@ from gradschool.show.errors import error, warned
 from gradschool.show.explorers import routes, vector_jacobian
 from gradschool.show.graphs import graph
 from gradschool.show.grids import Grid, grids, tensors
+from gradschool.show.padding import pad_explorer
 from gradschool.show.pictures import Picture
 from gradschool.show.plots import lines
+from gradschool.show.recurrences import gradient_path
+from gradschool.show.slots import slots
+from gradschool.show.versions import saves, version_stepper
 from gradschool.show.widgets import explore
 
 __all__ = [
@@ -13,11 +17,16 @@ __all__ = [
     "Picture",
     "error",
     "explore",
+    "gradient_path",
     "graph",
     "grids",
     "lines",
+    "pad_explorer",
     "routes",
+    "saves",
+    "slots",
     "tensors",
     "vector_jacobian",
+    "version_stepper",
     "warned",
 ]

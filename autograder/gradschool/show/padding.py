@@ -1,0 +1,2 @@
+def pad_explorer() -> None:
+    raise NotImplementedError

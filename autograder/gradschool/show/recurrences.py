@@ -1,0 +1,2 @@
+def gradient_path() -> None:
+    raise NotImplementedError

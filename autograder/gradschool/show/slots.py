@@ -1,0 +1,2 @@
+def slots() -> None:
+    raise NotImplementedError

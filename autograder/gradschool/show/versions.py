@@ -1,0 +1,6 @@
+def saves() -> None:
+    raise NotImplementedError
+
+
+def version_stepper() -> None:
+    raise NotImplementedError
