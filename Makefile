@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) conda)
 
-.PHONY: start test lint test-browser test-install test-conda test-gpu benchmark
+.PHONY: start test lint test-browser test-install test-conda test-torch-versions test-gpu benchmark
 
 start: $(INSTALLED)
 	$(BIN)/gradschool start $(ARGS)
@@ -30,6 +30,16 @@ test-conda:
 	$(CONDA) env create --quiet --yes --prefix $(CURDIR)/.envs/conda --file environment.yml
 	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pip install --quiet pytest
 	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pytest -q autograder/tests/test_classroom.py
+
+test-torch-versions: $(addprefix test-on-torch-,2.10.0 2.14.1)
+
+# conda-forge has CPU builds of each, where pip's would bring CUDA.
+test-on-torch-%:
+	test -d .envs/torch-$* || $(CONDA) create --quiet --yes --prefix $(CURDIR)/.envs/torch-$* \
+		--override-channels --channel conda-forge python=3.13 pytorch-cpu=$* numpy pip
+	.envs/torch-$*/bin/python -m pip install --quiet --editable . pytest pytest-xdist
+	.envs/torch-$*/bin/python -m pytest -q -n 2 \
+		$(addprefix autograder/tests/test_,exercises.py lessons.py checks.py custom_functions.py error_index.py)
 
 # Installs nothing: it takes the local environment if there is one, and else the machine's own Python.
 test-gpu:

@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.13
+  - python=3.12
   - pytorch=2.13
   - numpy
   - jupyterlab>=4.2

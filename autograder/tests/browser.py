@@ -56,7 +56,7 @@ class Notebook:
             }""",
             beginning,
         )
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell.jp-mod-active")
+        return self.page.locator(".jp-Cell.jp-mod-active").filter(visible=True)
 
     def run(self, beginning, new_text=None):
         cell = self.cell(beginning)

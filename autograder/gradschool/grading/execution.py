@@ -13,6 +13,9 @@ from nbformat import NotebookNode, v4
 
 from gradschool.grading.config import SECONDS_PER_CELL
 
+# IPython's own exit() ends the kernel a moment later, during some innocent cell.
+_PRELUDE = "from sys import exit, exit as quit"
+
 
 class _OwnPython(AsyncKernelManager):
     """Ignores installed kernel specs: the user's "python3" may be another environment's."""
@@ -27,9 +30,8 @@ def run_cells(
     """Each cell's outputs. One that hangs or kills the kernel gets an error, and the rest run without it."""
     fatal: dict[int, NotebookNode] = {}
     while True:
-        notebook = v4.new_notebook(
-            cells=[v4.new_code_cell("" if i in fatal else x) for i, x in enumerate(sources)]
-        )
+        program = [_PRELUDE, *("" if i in fatal else source for i, source in enumerate(sources))]
+        notebook = v4.new_notebook(cells=[v4.new_code_cell(source) for source in program])
         started: list[int] = []
         client = NotebookClient(
             notebook,
@@ -39,8 +41,6 @@ def run_cells(
             allow_errors=True,
             shutdown_kernel="immediate",
             store_widget_state=False,
-            # IPython's own exit() ends the kernel a moment later, during some innocent cell.
-            extra_arguments=["--IPKernelApp.exec_lines=exit = quit = __import__('sys').exit"],
             on_cell_execute=lambda cell_index, started=started, **_: started.append(cell_index),
         )
         client.log.disabled = True
@@ -52,6 +52,6 @@ def run_cells(
             cause = (
                 "it crashed Python" if isinstance(error, DeadKernelError) else f"it ran for over {timeout} s"
             )
-            fatal[started[-1]] = v4.new_output("error", ename="Stopped", evalue=cause, traceback=[])
+            fatal[started[-1] - 1] = v4.new_output("error", ename="Stopped", evalue=cause, traceback=[])
         else:
-            return [[fatal[i]] if i in fatal else cell.outputs for i, cell in enumerate(notebook.cells)]
+            return [[fatal[i]] if i in fatal else cell.outputs for i, cell in enumerate(notebook.cells[1:])]
