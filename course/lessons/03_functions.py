@@ -1,7 +1,7 @@
 # %% [markdown] minutes=120
 # # 03 · Writing your own backward
 #
-# So far you have written backwards by hand and compared them with autograd's. Now autograd will *run* yours. It takes your numbers on trust: it counts them and looks at their shapes, and that is all. This lesson is about the contract that it expects you to keep, and about the breaches that it never reports.
+# So far you have written backwards by hand and compared them with autograd's. Now autograd will *run* yours. It counts your gradients and looks at their shapes, but takes the numbers on trust. This lesson is about the contract that it expects you to keep, and about the breaches that it never reports.
 
 # %%
 # Set-up: imports
@@ -535,15 +535,19 @@ class Linear(Function):
 # Test: linear_function
 @check.exercise("linear_function", taught="03_functions#Only what is needed")
 def test(t):
+    def gradients(*args):
+        return torch.autograd.grad(Linear.apply(*args).sum(), [arg for arg in args if arg.requires_grad])
+
+    def memory(frozen=None):
+        inputs = {"x": t.floats(2, 3), "weight": t.floats(4, 3), "bias": t.floats(4)}
+        inputs = {name: value.requires_grad_(name != frozen) for name, value in inputs.items()}
+        return t.measure(gradients, **inputs).allocated_bytes
+
     case = t.custom_function(Linear, like=F.linear, skips_unneeded=True)
     case(x=t.floats(2, 3), weight=t.floats(4, 3), bias=t.floats(4))
     case(x=t.floats(2, 3), weight=t.floats(4, 3), bias=None)
-    for frozen in ("x", "weight"):
-        inputs = {"x": t.floats(2, 3), "weight": t.floats(4, 3), "bias": t.floats(4)}
-        inputs = {name: value.requires_grad_(name != frozen) for name, value in inputs.items()}
-        ran = t.measure(lambda *args: Linear.apply(*args).sum().backward(), **inputs).operators
-        products = ran["mm"] + ran["addmm"] + ran["bmm"]
-        t.require(products <= 2, "wasted_gradient", "it computes a gradient, and then drops it.")
+    for name in ("x", "weight", "bias"):
+        t.require(memory(name) < memory(), "wasted_gradient", f"freezing `{name}` saves it no work.")
     ### BEGIN HIDDEN TESTS
     t.hidden("square matrices")
     case(x=t.strided(3, 3), weight=t.strided(3, 3), bias=t.floats(3))
@@ -556,7 +560,7 @@ def test(t):
 # %% [markdown]
 # ## Checking a Function
 #
-# Outside this course, nobody tests your backward for you. `gradcheck(f, args)` does: it builds the Jacobian from your backward and again from finite differences, and compares. It would have caught the asker's bias. Or would it?
+# Outside this course, nobody tests your backward for you. `gradcheck(YourFunction.apply, args)` does: it builds the Jacobian from your backward and again from finite differences, and compares. It would have caught the asker's bias. Or would it?
 
 # %%
 # Demo: gradcheck, three times
@@ -578,7 +582,7 @@ with show.warned():
 #
 # Return `True` if `function`, a `Function` class, gives the right gradient to **every** floating-point tensor in the tuple `args`, and `False` if it does not. Use `gradcheck` if you like.
 #
-# `args` comes straight from a model. Its tensors may be `float32` or `float64`, and do not require grad. It may also hold Python numbers and tensors of indices. Leave it all as you found it. The backwards that you will be given raise no errors; `candidate`, below, makes them.
+# `args` comes straight from a model. Its tensors may be `float32` or `float64`, and do not require grad. It may also hold Python numbers and tensors of indices. Leave it all as you found it. No backward that you are given raises an error.
 #
 # Hint 1: What two things must be true of a tensor for `gradcheck`'s verdict on it to count? Which arguments can have neither?
 #
@@ -647,20 +651,30 @@ def test(t):
     t.require(not accepts(lambda gx, gw: (gx, -gw), torch.float64), "bug_missed", "it accepts a wrong sign.")
     t.hidden("a Function with other arguments")
 
-    class Scale(Function):
-        @staticmethod
-        def forward(ctx, factor, x):
-            ctx.factor = factor
-            return factor * x
+    def accepts_scaling(factor, gradient):
+        class Scale(Function):
+            @staticmethod
+            def forward(ctx, factor, x):
+                return factor * x
 
-        @staticmethod
-        def backward(ctx, grad_y):
-            return None, 2 * grad_y
+            @staticmethod
+            def backward(ctx, grad_y):
+                return None, gradient(grad_y)
 
-    said = t.call(function_is_right, function=Scale, args=(2, t.strided(2, 3).float()))
-    t.require(said, "right_one_refused", "it refuses a right Function.")
-    said = t.call(function_is_right, function=Scale, args=(3, t.floats(2, 3).float()))
-    t.require(not said, "bug_missed", "it accepts a wrong Function.")
+        return t.call(function_is_right, function=Scale, args=(factor, t.strided(2, 3).float()))
+
+    t.require(accepts_scaling(2, lambda g: 2 * g), "right_one_refused", "it refuses a right Function.")
+    t.require(not accepts_scaling(3, lambda g: 2 * g), "bug_missed", "it accepts a wrong Function.")
+    t.require(
+        not accepts_scaling(2, lambda g: 2 * g.flip(1)),
+        "bug_missed",
+        "it accepts a backward that is right only when `grad_y` is all ones.",
+    )
+    t.require(
+        not accepts_scaling(0.001, lambda g: 0.002 * g),
+        "bug_missed",
+        "it accepts a small gradient that is twice what it should be.",
+    )
     ### END HIDDEN TESTS
 
 
@@ -890,7 +904,7 @@ sin.sum().backward()
 #
 # Hint 1: How many parameters does `backward` need, and how many values does it return? Which output does a negative entry reach, and with what slope?
 #
-# Hint 2: Each entry takes its gradient from one of the first two outputs, and one of those changed its sign. Mark the very tensor that you return as `share`.
+# Hint 2: Each entry takes its gradient from one of the first two outputs, and one of those changed its sign. Mark the very tensor that you return as `share`; `detach` will not do.
 
 
 # %%
@@ -932,12 +946,13 @@ class SplitSigns(Function):
 # Test: split_function
 @check.exercise("split_function", taught="03_functions#Several outputs")
 def test(t):
-    def below_counted(times):
+    def below_counted(attempt, times):
         """Whether the negative entries get so many times the gradient that they should."""
-        return lambda a: torch.allclose(a.got[0], torch.where(a.inputs["x"] < 0, times, 1) * a.expected[0])
+        (got,), (expected,) = attempt.got, attempt.expected
+        return torch.allclose(got, torch.where(attempt.inputs["x"] < 0, times, 1) * expected)
 
-    t.diagnose("output_ignored", "no gradient comes back from `below`.", when=below_counted(0))
-    t.diagnose("sign_lost", "the gradient from `below` has the wrong sign.", when=below_counted(-1))
+    t.diagnose("output_ignored", "no gradient comes back from `below`.", when=lambda a: below_counted(a, 0))
+    t.diagnose("sign_lost", "`below`'s gradient has the wrong sign.", when=lambda a: below_counted(a, -1))
     case = t.custom_function(SplitSigns, constant_outputs=[2])
     above, below = t.tensor([2, 0, 0.5, 4]), t.tensor([0, 3, 0, 0])
     case(x=above - below, expect=(above, below, t.tensor(0.75)))
@@ -1107,7 +1122,7 @@ display(show.slots(TwoRows, x), show.slots(Column, x))
 #
 # Here is the class with two bugs repaired. Make it right for **any** shapes of `input`, `alpha` and `beta` that broadcast together: channels first or last, one `alpha` for everything, or one image shared by several `alpha`s.
 #
-# Hint 1: Which of the three tensors might have been broadcast? Does `backward` know the shape of each?
+# Hint 1: Which of the three tensors might have been broadcast? Does `backward` know the shape of each? (A bare `beta` there is left over from a demo.)
 #
 # Hint 2: Work out each gradient in the shape of `y`, and then sum it to the shape of its own input. A shape is not a tensor.
 
@@ -1307,7 +1322,7 @@ display(show.tensors(paths), show.tensors({"their sum": sum(paths.values()), "to
 # %% [markdown] exercise="batch_norm_function" points=5 minutes=18
 # ### The backward of batch norm
 #
-# Complete `BatchNorm`. `x` has shape `(batch, channels, height, width)`, `weight` and `bias` have shape `(channels,)`, and `eps` is a Python number. The arithmetic of `forward` is written for you. Have it return `y`, `mean` and `var`; the last two are for a layer's running averages, and must not require grad. Then write `backward`. The test compares it with PyTorch's own.
+# Complete `BatchNorm`. `x` has shape `(batch, channels, height, width)`, `weight` and `bias` have shape `(channels,)`, and `eps` is a Python number. Have `forward` return `y`, `mean` and `var`. The last two are for a layer's running averages, and must not require grad: mark both in one call, since a second call replaces the first. Then write `backward`.
 #
 # Hint 1: Go back through the scale and shift first, as in problem B. That gives two of the gradients, and $g$, the gradient of $\hat x$. Now what is $\sum_i g_i \cdot \frac{1}{n}$? And $\sum_i g_i \hat x_i \cdot \frac{1}{n}$?
 #
@@ -1382,7 +1397,7 @@ def test(t):
     )
     t.diagnose(
         "mean_path",
-        "by your gradient, shifting a whole channel would change `y`. Check the path through the mean.",
+        "by your gradient, shifting a whole channel would change `y`. Check `n`, and both indirect paths.",
         when=lambda attempt: errs_along(attempt, 1),
     )
     t.diagnose(

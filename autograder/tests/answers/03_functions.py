@@ -361,6 +361,55 @@ class Linear(Function):
         return grad_x, grad_weight, grad_y.mean(0) if needs[2] else None
 
 
+# %% linear_function: wasted_gradient
+class Linear(Function):
+    @staticmethod
+    def forward(ctx, x, weight, bias):
+        ctx.save_for_backward(x, weight)
+        return F.linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        x, weight = ctx.saved_tensors
+        needs = ctx.needs_input_grad
+        grad_x = torch.einsum("bm,mn->bn", grad_y, weight) if needs[0] else None
+        grad_weight = (grad_y[:, :, None] * x[:, None]).sum(0) if needs[1] else None
+        grad_bias = grad_y.sum(0)
+        return grad_x, grad_weight, grad_bias if needs[2] else None
+
+
+# %% linear_function: wasted_gradient
+class Linear(Function):
+    @staticmethod
+    def forward(ctx, x, weight, bias):
+        ctx.save_for_backward(x, weight)
+        return F.linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        x, weight = ctx.saved_tensors
+        needs = ctx.needs_input_grad
+        grad_x = torch.einsum("bm,mn->bn", grad_y, weight) if needs[0] else None
+        grad_weight = (x.T @ grad_y).T
+        return grad_x, grad_weight if needs[1] else None, grad_y.T.sum(1) if needs[2] else None
+
+
+# %% linear_function: passed
+class Linear(Function):
+    @staticmethod
+    def forward(ctx, x, weight, bias):
+        ctx.save_for_backward(x, weight)
+        return F.linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        x, weight = ctx.saved_tensors
+        needs = ctx.needs_input_grad
+        grad_x = torch.einsum("bm,mn->bn", grad_y, weight) if needs[0] else None
+        grad_weight = grad_y.T @ x if needs[1] else None
+        return grad_x, grad_weight, (grad_y.new_ones(1, len(x)) @ grad_y)[0] if needs[2] else None
+
+
 # %% linear_function: passed
 class Linear(Function):
     @staticmethod
@@ -409,6 +458,30 @@ def function_is_right(function, args):
     args = [a.detach().double() if torch.is_tensor(a) and a.is_floating_point() else a for a in args]
     args[0].requires_grad_()
     return gradcheck(function.apply, args, raise_exception=False)
+
+
+# %% function_is_right: bug_missed
+def function_is_right(function, args):
+    args = [
+        a.detach().double().requires_grad_() if torch.is_tensor(a) and a.is_floating_point() else a
+        for a in args
+    ]
+    return gradcheck(lambda *args: function.apply(*args).sum(), args, raise_exception=False)
+
+
+# %% function_is_right: bug_missed
+def function_is_right(function, args):
+    args = [a.detach().requires_grad_() if torch.is_tensor(a) and a.is_floating_point() else a for a in args]
+    return gradcheck(function.apply, args, eps=1e-2, atol=1e-2, raise_exception=False)
+
+
+# %% function_is_right: passed
+def function_is_right(function, args):
+    args = [
+        a.detach().double().requires_grad_() if torch.is_tensor(a) and a.is_floating_point() else a
+        for a in args
+    ]
+    return gradcheck(function.apply, args, fast_mode=True, raise_exception=False)
 
 
 # %% function_is_right: passed
@@ -590,6 +663,21 @@ class SplitSigns(Function):
     def backward(ctx, grad_above, grad_below, _):
         (x,) = ctx.saved_tensors
         return grad_above * (x > 0), -grad_below * (x < 0), None
+
+
+# %% split_function: wrong_values
+class SplitSigns(Function):
+    @staticmethod
+    def forward(ctx, x):
+        share = (x > 0).to(x.dtype).sum() / len(x)
+        ctx.save_for_backward(x)
+        ctx.mark_non_differentiable(share)
+        return x.relu(), (-x).relu(), share
+
+    @staticmethod
+    def backward(ctx, grad_above, grad_below, _):
+        (x,) = ctx.saved_tensors
+        return grad_above * (x > 0) - grad_below * (x < 0)
 
 
 # %% split_function: passed
@@ -964,6 +1052,28 @@ class BatchNorm(Function):
         sigma = (var + eps).sqrt()[:, None, None]
         x_hat = (x - mean[:, None, None]) / sigma
         ctx.save_for_backward(x_hat, sigma, weight[:, None, None])
+        return x_hat * weight[:, None, None] + bias[:, None, None], mean, var
+
+    @staticmethod
+    def backward(ctx, grad_y, *_):
+        x_hat, sigma, weight = ctx.saved_tensors
+        n = x_hat.numel() // len(weight)
+        grad_bias = grad_y.sum_to_size(weight.shape)
+        grad_weight = (grad_y * x_hat).sum_to_size(weight.shape)
+        grad_x = weight / sigma * (grad_y - (grad_bias + x_hat * grad_weight) / n)
+        return grad_x, grad_weight.flatten(), grad_bias.flatten(), None
+
+
+# %% batch_norm_function: not_marked_constant
+class BatchNorm(Function):
+    @staticmethod
+    def forward(ctx, x, weight, bias, eps):
+        var, mean = torch.var_mean(x, (0, 2, 3), correction=0)
+        sigma = (var + eps).sqrt()[:, None, None]
+        x_hat = (x - mean[:, None, None]) / sigma
+        ctx.save_for_backward(x_hat, sigma, weight[:, None, None])
+        ctx.mark_non_differentiable(mean)
+        ctx.mark_non_differentiable(var)
         return x_hat * weight[:, None, None] + bias[:, None, None], mean, var
 
     @staticmethod
