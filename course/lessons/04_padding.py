@@ -5,7 +5,7 @@
 
 # %%
 # Set-up: imports
-from inspect import signature
+from unittest.mock import Mock
 
 import torch
 import torch.nn.functional as F
@@ -49,19 +49,25 @@ class Counts(Function):
         return overflow_gradient(grad, y)
 
 
+def fit(predict, target):
+    x = torch.zeros(1, 3, requires_grad=True)
+    optimizer = torch.optim.SGD([x], lr=0.01)
+    for _ in range(100):
+        optimizer.zero_grad()
+        loss = (predict(x) - target).square().sum()
+        loss.backward()
+        optimizer.step()
+    return x.exp(), loss
+
+
 # %% [markdown]
 # Fit three bins to a target with five. The last should settle at 3 + 2 + 1 = 6.
 
 # %%
 # Demo: the overflow is lost
 target = torch.tensor([[4.0, 5.0, 3.0, 2.0, 1.0]])
-x = torch.zeros(1, 3, requires_grad=True)
-optimizer = torch.optim.SGD([x], lr=0.01)
-for _ in range(100):
-    optimizer.zero_grad()
-    (F.pad(Counts.apply(x), (0, 2)) - target).square().sum().backward()
-    optimizer.step()
-show.tensors(target=target, learned=x.exp(), wanted=torch.tensor([[4.0, 5.0, 6.0]]))
+learned, _ = fit(lambda x: F.pad(Counts.apply(x), (0, 2)), target)
+show.tensors(target=target, learned=learned, wanted=torch.tensor([[4.0, 5.0, 6.0]]))
 
 # %% [markdown]
 # No error, and no overflow. Follow the gradient back from the padded tensor, and you can see where it goes missing.
@@ -108,9 +114,7 @@ with show.error():
 #
 # ## A gradient has its input's shape
 #
-# A gradient holds one slope for each entry of an input. `y` has no fourth channel to nudge, so there is no such slope to hold. Autograd therefore checks everything that a backward returns against the shape of the matching input.
-#
-# Lesson 03 showed the one allowance that it makes, for broadcasting. Does that ever let `KeepAll` through?
+# A gradient holds one slope for each entry of an input. `y` has no fourth channel to nudge, so there is no such slope to hold. Lesson 03 showed autograd's one allowance, for broadcasting. Does that ever let `KeepAll` through?
 
 # %% [markdown] exercise="shape_verdicts" points=2 minutes=3
 # ### Raised or summed?
@@ -236,7 +240,7 @@ def test(t):
     case(x=t.floats(2, 3), n=5)
     case(x=t.floats(1, 2, 3, 4), n=3)
     case(x=t.floats(2, 3, 2), n=1)
-    pads = t.measure(pad_channels, x=t.floats(2, 3, 4), n=5).operators["constant_pad_nd"]
+    pads = t.measure(pad_channels, x=t.floats(2, 3, 4), n=2).operators["constant_pad_nd"]
     t.require(pads == 1, "not_one_pad", "it should call `F.pad` exactly once.")
     ### BEGIN HIDDEN TESTS
     t.hidden("five dimensions, not contiguous")
@@ -390,7 +394,7 @@ print("x · a crop one place early:", x @ v[1:4])
 #
 # `forward` and `backward` are linear functions of one tensor each. Return `True` if `backward` is the adjoint of `forward`, and `False` if not. Do it **without autograd**, and call each **at most once**.
 #
-# `example` shows the shape, dtype and device of `forward`'s input; don't rely on its values. A right `backward` is exact but for rounding. A wrong one is far off, or returns another shape than `example`'s.
+# `example` has the shape, device and dtype (`float64`) of `forward`'s input; don't rely on its values. A right `backward` is exact but for rounding. A wrong one is far off, or returns another shape than `example`'s.
 #
 # Hint 1: Lesson 01 showed what a patterned upstream gradient can hide. What would an `x` of all ones, or all zeros, hide here?
 #
@@ -416,17 +420,12 @@ def are_adjoint(forward, backward, example):
 @check.exercise("are_adjoint", taught="04_padding#The dot-product test")
 def test(t):
     def expect(truth, what, forward, backward, shape=(4,)):
-        calls = []
-        said = t.call(
-            are_adjoint,
-            forward=lambda x: calls.append("forward") or forward(x),
-            backward=lambda v: calls.append("backward") or backward(v),
-            example=t.floats(*shape) * 0,
-        )
+        forward, backward = Mock(wraps=forward), Mock(wraps=backward)  # a Mock counts its calls
+        said = t.call(are_adjoint, forward=forward, backward=backward, example=torch.zeros(shape).double())
         t.require(torch.as_tensor(said).ndim == 0, "wrong_type", "it should return one `True` or `False`.")
         t.require(said or not truth, "right_one_refused", f"it refuses {what}.")
         t.require(truth or not said, "bug_missed", f"it accepts {what}.")
-        t.require(len(calls) == len(set(calls)), "called_twice", "it calls a function more than once.")
+        t.require(max(forward.call_count, backward.call_count) <= 1, "called_twice", "it repeats a call.")
 
     def pad(x):
         return F.pad(x, (2, 1))
@@ -437,8 +436,6 @@ def test(t):
     expect(False, "an inverse that is not an adjoint", pad, lambda v: v[2:6] + v[0])
     expect(False, "a backward that does not crop", pad, lambda v: v)
     expect(True, "a pad and a crop of a matrix", pad, lambda v: v[:, 2:5], shape=(2, 3))
-    by_hand = t.function(lambda *inputs: bool(are_adjoint(*inputs)), autograd=False)
-    by_hand(forward=pad, backward=lambda v: v[2:6], example=t.floats(4), expect=True)
     ### BEGIN HIDDEN TESTS
     t.hidden("other linear maps")
     matrix = t.floats(3, 3)
@@ -448,6 +445,9 @@ def test(t):
     expect(False, "a roll in the wrong direction", lambda x: x.roll(1), lambda v: v.roll(1))
     t.hidden("a wrong shape that broadcasts")
     expect(False, "a result of the wrong shape", pad, lambda v: v[None, 2:6])
+    t.hidden("a pad and its crop, with autograd forbidden")
+    by_hand = t.function(lambda *inputs: bool(are_adjoint(*inputs)), autograd=False)
+    by_hand(forward=pad, backward=lambda v: v[2:6], example=t.floats(4), expect=True)
     ### END HIDDEN TESTS
 
 
@@ -463,7 +463,7 @@ def test(t):
 show.pad_explorer(torch.tensor([1.0, 2.0, 3.0, 4.0]))
 
 # %% [markdown]
-# A crop gets `x` back from any of these pads: it is their *inverse*. But a backward must be the *adjoint*. In the three new modes the border came from somewhere, so its gradient **folds back** and is added there. There, a crop has the right shape, raises nothing, and is wrong.
+# A crop gets `x` back from any of these pads: it is their *inverse*. But a backward must be the *adjoint*. In the three new modes the border came from somewhere, so its gradient **folds back** and is added there. A crop then has the right shape, raises nothing, and is wrong.
 
 # %%
 # Demo: a crop undoes the values, and not the gradient
@@ -690,7 +690,7 @@ show.tensors(real=real, largest=largest, grad_short=grad_short)
 # %% [markdown]
 # ## Dummy channels
 #
-# Back to problem C. M's backward receives a gradient shaped like M's output, and nothing can change that. So **one Function must have both the N-channel output and M's backward**. There are three ways to arrange it.
+# Back to problem C. M's backward receives a gradient shaped like M's output, and nothing can change that. To let it see N channels, **one Function must have both the N-channel output and M's backward**. There are three ways to arrange it.
 #
 # The first needs only a bound on N. M always adds dummy channels up to the bound, and the caller slices off what the target does not need.
 
@@ -712,29 +712,15 @@ class CountsToBound(Function):
         return overflow_gradient(grad_wide, y)
 
 
+def sliced(x, n=5):
+    return CountsToBound.apply(x)[:, :n]
+
+
 # %% [markdown]
 # The slice's backward is a zero pad. So M receives the N channels that it wanted, followed by zeros, which add nothing to the overflow.
 
 # %%
 # Demo: the overflow arrives
-
-
-def sliced(x, n=5):
-    return CountsToBound.apply(x)[:, :n]
-
-
-def fit(predict, target):
-    x = torch.zeros(1, 3, requires_grad=True)
-    optimizer = torch.optim.SGD([x], lr=0.01)
-    for _ in range(100):
-        optimizer.zero_grad()
-        loss = (predict(x) - target).square().sum()
-        loss.backward()
-        optimizer.step()
-    return x.exp(), loss
-
-
-target = torch.tensor([[4.0, 5.0, 3.0, 2.0, 1.0]])
 learned, _ = fit(sliced, target)
 show.tensors(target=target, learned=learned)
 
@@ -753,7 +739,7 @@ print("joined: ", tuple(joined.result.shape), f"on {joined.allocated_bytes / 1e6
 # %% [markdown]
 # A tensor has one stride for each dimension. It cannot step through two channels and stand still for the other thousand, so `cat` writes out every zero.
 #
-# The asker had two more ideas. One was *empty* dummy channels, which can mean two things.
+# The asker also thought of *empty* dummy channels, which can mean two things.
 
 # %%
 # Demo: empty dummy channels
@@ -765,7 +751,7 @@ for label, dummies in {"uninitialised": uninitialised, "of size zero": sizeless}
 # %% [markdown]
 # Uninitialised channels cost as much as zeros, and hold whatever was in that memory. Channels of size zero are no channels at all.
 #
-# The other idea was *sparse* dummy channels. A sparse tensor lists its nonzero entries, so its zeros really are free. But can we use it?
+# Their last idea was *sparse* dummy channels. A sparse tensor lists its nonzero entries, so its zeros really are free. But can we use it?
 
 # %%
 # Demo: sparse dummy channels
@@ -786,7 +772,7 @@ for label, step in {
         print(f"{label:26} raises {type(error).__name__}")
 
 # %% [markdown]
-# The saving lasts until the tensor meets something dense. It could hardly be otherwise: the gradient in the padded channels is what the asker wants, and it is not zero.
+# Each use is refused, or dense again. Nor would the gradient be sparse: in the padded channels it is what the asker wants, and not zero.
 #
 # A bound does have one real merit. When N varies *within* a batch, no one slice will do, but one bound serves every sample. The temptation is then to pad the targets as well, and take the usual mean.
 
@@ -839,7 +825,7 @@ def test(t):
     def gives(*values):
         return lambda attempt: any(abs(attempt.got.item() - value) < 1e-9 for value in values)
 
-    t.diagnose("padding_scored", "the errors of the padding are in it.", when=gives(77 / 6, 77 / 3, 35.75))
+    t.diagnose("padding_scored", "it scores some padding.", when=gives(77 / 6, 77 / 3, 35.75, 23, 23.25))
     t.diagnose("padding_counted", "it divides by a count that includes the padding.", when=gives(26 / 6))
     t.diagnose("samples_pooled", "a long sample counts for more than a short one.", when=gives(26 / 3))
     case = t.differentiable(ragged_loss, wrt=["wide"])
@@ -929,35 +915,33 @@ def histogram_loss(x, target):
 # Test: histogram_loss
 @check.exercise("histogram_loss", taught="04_padding#Two ways without a bound")
 def test(t):
-    def wide(x, n):
-        return widen(x.exp(), n)
-
-    def loss(x, target):
-        return (wide(x, target.shape[1]) - target).square().sum()
-
-    def loss_gradient(v, x, target):
-        return overflow_gradient(2 * v * (wide(x, target.shape[1]) - target), x.exp())
-
-    def only_last_is_wrong(attempt):
-        got, expected = (g[0] if "n" in attempt.inputs else g for g in (attempt.got, attempt.expected))
-        return got.shape[1] > 1 and torch.allclose(got[:, :-1], expected[:, :-1])
+    def gradient(grad, x, n):
+        return overflow_gradient(grad, x.exp())
 
     t.diagnose(
-        "n_not_taken",
-        "`WideCounts` does not take `n` yet.",
-        when=lambda attempt: attempt.error and list(signature(WideCounts.forward).parameters) == ["ctx", "x"],
+        "overflow_lost",
+        "the overflow is missing from the last channel.",
+        when=lambda attempt: torch.allclose(attempt.got[0][..., :-1], attempt.expected[0][..., :-1]),
     )
-    t.diagnose("overflow_lost", "the overflow is missing from the last channel.", when=only_last_is_wrong)
-    function = t.custom_function(
-        WideCounts, like=wide, gradient=lambda g, x, n: overflow_gradient(g, x.exp())
-    )
+    function = t.custom_function(WideCounts, like=lambda x, n: widen(x.exp(), n), gradient=gradient)
     function(x=t.floats(2, 3), n=5)
     x = t.floats(2, 3).requires_grad_()
     kept = t.measure(WideCounts.apply, x=x, n=50).saved_bytes
-    t.require(kept <= 2 * x.nbytes, "saved_too_much", "it keeps too much for backward.", f"{kept} bytes.")
-    program = t.differentiable(histogram_loss, like=loss, gradient=loss_gradient, wrt=["x"])
-    program(x=t.floats(2, 3), target=t.floats(2, 5))
+    t.require(kept <= 2 * x.nbytes, "saved_too_much", "it saves more than twice the memory of `x`.")
+    # The lesson's first example, where the pad received [-6, -8, -4, -4, -2].
+    loss = t.differentiable(histogram_loss, gradient=lambda v, *_: v * t.tensor([[-6, -8, -10]]), wrt=["x"])
+    loss(x=t.tensor([[0, 0, 0]]), target=t.tensor([[4, 5, 3, 2, 1]]), expect=t.tensor(34))
+
     ### BEGIN HIDDEN TESTS
+    def errors(x, target):
+        return widen(x.exp(), target.shape[1]) - target
+
+    program = t.differentiable(
+        histogram_loss,
+        like=lambda x, target: errors(x, target).square().sum(),
+        gradient=lambda v, x, target: overflow_gradient(2 * v * errors(x, target), x.exp()),
+        wrt=["x"],
+    )
     t.hidden("channels that are images")
     function(x=t.strided(2, 2, 3, 4), n=5)
     program(x=t.floats(1, 2, 3, 4), target=t.floats(1, 6, 3, 4))
@@ -981,7 +965,7 @@ def test(t):
 # %% [markdown] exercise="late_pad" points=3 minutes=8
 # ### A pad that does M's backward
 #
-# Write `LatePad`. `LatePad.apply(x, y, n)` returns `y`, widened to `n` channels, **without computing `exp` again**, forward or backward. In the two lines above, `x` must end up with exactly the gradient that `overflow_gradient` gives for all `n` channels. The shapes and the limit on memory are as in the last exercise.
+# Write `LatePad`. `LatePad.apply(x, y, n)` returns `y`, widened to `n` channels, **without computing `exp` again**, forward or backward. Its own backward gives `x` the result of `overflow_gradient` on all `n` channels, and in the two lines above `x` must get no more than that. The shapes and the limit on memory are as in the last exercise.
 #
 # Hint 1: There are now two paths from `wide` back to `x`. What happens if both carry a gradient?
 #
@@ -1042,7 +1026,7 @@ def test(t):
     case(t.floats(2, 3), n=5)
     x = t.floats(2, 3).requires_grad_()
     kept = t.measure(LatePad.apply, x=x, y=x.exp(), n=50).saved_bytes
-    t.require(kept <= 2 * x.nbytes, "saved_too_much", "it keeps too much for backward.", f"{kept} bytes.")
+    t.require(kept <= 2 * x.nbytes, "saved_too_much", "it saves more than twice the memory of `x`.")
     ### BEGIN HIDDEN TESTS
     t.hidden("channels that are images")
     case(t.strided(2, 2, 3, 4), n=5)
@@ -1117,7 +1101,7 @@ def test(t):
 
 
 # %% [markdown]
-# One gradient, at very different prices. The dummy channels are paid for twice, since the slice's backward pads the gradient out to the bound again.
+# The dummy channels are paid for twice, since the slice's backward pads the gradient out to the bound again. After a late pad, M's backward still runs, on zeros.
 #
 # | Way out | Needs N | Memory grows with | Choose it when |
 # |:--|:--|:--|:--|

@@ -74,6 +74,13 @@ def pad_channels(x, n):
     return widen(x[:, :n], n)
 
 
+# %% pad_channels: not_one_pad
+def pad_channels(x, n):
+    if n <= x.shape[1]:
+        return x[:, :n]
+    return F.pad(x, (0, 0) * (x.ndim - 2) + (0, n - x.shape[1]))
+
+
 # %% pad_channels: passed
 def pad_channels(x, n):
     return F.pad(x.transpose(1, -1), (0, n - x.shape[1])).transpose(1, -1)
@@ -223,6 +230,16 @@ def are_adjoint(forward, backward, example):
     v = torch.rand_like(y) - 0.5
     back = backward(v)
     return back.shape == x.shape and abs(y.flatten() @ v.flatten() - x.flatten() @ back.flatten()) < 1e-9
+
+
+# %% are_adjoint: passed
+def are_adjoint(forward, backward, example):
+    # Too strict for float32, but the prompt promises float64.
+    x = torch.randn_like(example)
+    y = forward(x)
+    v = torch.randn_like(y)
+    back = backward(v)
+    return back.shape == x.shape and abs((y * v).sum() - (x * back).sum()) < 1e-9
 
 
 # %% corner_counts: border_dropped
@@ -416,6 +433,12 @@ def ragged_loss(wide, target, lengths):
     return ((wide - target).square().sum(1) / lengths).mean()
 
 
+# %% ragged_loss: padding_scored
+def ragged_loss(wide, target, lengths):
+    real = torch.arange(wide.shape[1], device=wide.device) < lengths[:, None]
+    return ((wide * real - target).square().sum(1) / lengths).mean()
+
+
 # %% ragged_loss: padding_counted
 def ragged_loss(wide, target, lengths):
     real = torch.arange(wide.shape[1], device=wide.device) < lengths[:, None]
@@ -430,7 +453,7 @@ def ragged_loss(wide, target, lengths):
     return errors.sum() / lengths.sum()
 
 
-# %% ragged_loss: wrong_values
+# %% ragged_loss: padding_scored
 def ragged_loss(wide, target, lengths):
     real = torch.arange(wide.shape[1], device=wide.device) <= lengths[:, None]
     errors = (wide - target).square() * real
@@ -455,7 +478,7 @@ def ragged_loss(wide, target, lengths):
     return (totals[:, 0] / lengths).mean()
 
 
-# %% histogram_loss: n_not_taken
+# %% histogram_loss: raised
 class WideCounts(Function):
     @staticmethod
     def forward(ctx, x):
@@ -634,6 +657,19 @@ class LatePad(Function):
     def backward(ctx, grad):
         (y,) = ctx.saved_tensors
         return None, overflow_gradient(grad, y), None
+
+
+# %% late_pad: gradient_is_none
+class LatePad(Function):
+    # x ends up right, but by way of M: the prompt asks for the pad's own backward to serve it.
+    @staticmethod
+    def forward(ctx, x, y, n):
+        ctx.last = y.shape[1] - 1
+        return widen(y, n)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return None, torch.cat([grad[:, : ctx.last], grad[:, ctx.last :].sum(1, keepdim=True)], dim=1), None
 
 
 # %% late_pad: overflow_lost
