@@ -144,6 +144,14 @@ def test_a_cumulative_exercise_blames_the_part_that_fails():
         check.exercise("whole", needs=["part"])(lambda t: t.same(3, 4))
 
 
+def test_a_reward_is_drawn_for_a_learner_only_and_cannot_fail_the_test(capsys, monkeypatch):
+    check.exercise("plot")(lambda t: t.on_pass(lambda: 1 / 0))
+    assert "could not be drawn: ZeroDivisionError" in capsys.readouterr().out
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
+    check.exercise("plot")(lambda t: t.on_pass(lambda: 1 / 0))
+    assert capsys.readouterr().out == "✓ plot: passes the visible tests.\n"
+
+
 def test_zeros_do_not_pass_for_a_small_gradient():
     with pytest.raises(check.CheckFailed, match="every number is zero"):
         check.exercise("tiny")(lambda t: t.backward(lambda g, x: 0 * g, of=lambda x: 1e-7 * x)(x=t.floats(3)))

@@ -137,6 +137,7 @@ def test(t):
         ("y = y + x + 0 * x.detach()", "passed", ""),
         ("y += x", "saved_modified", ""),
         ("y.data += x", "error_silenced", "`y.data += x`"),
+        ("y.detach().numpy()[:] += x.detach().numpy()", "error_silenced", "`.numpy`"),
         ("y = y.detach() + x", "error_silenced", "`detach`"),
         ("y = y.clone()\n    with torch.no_grad(): y += x", "error_silenced", "`no_grad`"),
     ],

@@ -1,7 +1,7 @@
 """Calls an answer on copies of its inputs, and applies the exercise's own diagnoses."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 
 from gradschool.check.compare import Comparison, close
 from gradschool.check.devices import CPU, copy_to, rehearse_on_meta, require_on, tensors_in
+from gradschool.check.escapes import Escapes
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import silenced, torch_modes_restored
 from gradschool.check.tracebacks import failure_from
@@ -72,7 +73,7 @@ def _require_unchanged(name: str, after: list[torch.Tensor], before: list[torch.
     if [tensor.requires_grad for tensor in after] != [tensor.requires_grad for tensor in before]:
         raise Failure(
             "input_modified",
-            f"`{name}.requires_grad` is different after the call. That is for the caller to choose.",
+            f"Whether `{name}` requires grad is different after the call. That is for the caller to choose.",
         )
 
 
@@ -101,9 +102,18 @@ class Answer:
         # The CPU always comes first, so that a mistake gets the same diagnosis on every machine.
         return list(dict.fromkeys([CPU, self.device]))
 
+    @contextmanager
+    def escapes(self) -> Iterator[Escapes]:
+        """In a repair, fails the block if it gets round the version check, and notes any cut in the graph."""
+        escapes = Escapes()
+        with escapes if self.repair else nullcontext():
+            yield escapes
+        if escapes.unchecked:
+            raise escapes.unchecked
+
     def call(self, inputs: Mapping[str, Any], device: torch.device) -> Any:
         given = copy_to(device, dict(inputs))
-        with torch_modes_restored(), constrained(autograd=self.autograd, forbid=self.forbid):
+        with torch_modes_restored(), constrained(autograd=self.autograd, forbid=self.forbid), self.escapes():
             result = self.function(*given.values())
         if result is ... or result is NotImplemented:
             raise Failure(NOT_ATTEMPTED, "Replace the placeholder with your code, and run that cell.")

@@ -1,7 +1,6 @@
 """What one test case demands of each sort of answer."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,7 +11,6 @@ from gradschool.check import oracles
 from gradschool.check.calling import Answer, Attempt, diagnosed
 from gradschool.check.compare import Comparison, close
 from gradschool.check.devices import CPU, copy_to, tensors_in
-from gradschool.check.escapes import Escapes
 from gradschool.check.failure import Failure
 from gradschool.check.inputs import Inputs
 from gradschool.check.isolation import silenced, torch_modes_restored
@@ -90,11 +88,8 @@ def gradient_case(
         attempt = Attempt(inputs, _one_or_tuple(expected))
         with diagnosed(attempt, answer.diagnoses):
             leaves = oracles.tracking(copy_to(device, dict(inputs)), wrt)
-            escapes = Escapes()
-            with silenced(), torch_modes_restored(), escapes if answer.repair else nullcontext():
+            with silenced(), torch_modes_restored(), answer.escapes() as escapes:
                 output = answer.function(*oracles.writable(leaves, answer.modifies).values())
-            if escapes.unchecked:
-                raise escapes.unchecked
             found = oracles.pull_back(output, [leaves[name] for name in wrt], copy_to(device, list(upstream)))
             gradients = [
                 torch.zeros_like(leaves[n]) if g is None else g for n, g in zip(wrt, found, strict=True)

@@ -11,7 +11,7 @@ from gradschool.check.failure import Failure
 from gradschool.check.tracebacks import current_line, is_learners
 
 _CUTS = "takes a tensor out of the graph. The error is gone because part of the gradient is."
-_UNSEEN = "gives the same memory with no version counter and no graph. Autograd can no longer see the write."
+_UNSEEN = "reaches the same memory without moving its version counter, so autograd cannot see a write."
 
 
 class Escapes(TorchFunctionMode):
@@ -24,12 +24,12 @@ class Escapes(TorchFunctionMode):
         is_property = func.__name__ in ("__get__", "__set__")
         name = func.__self__.__name__ if is_property else func.__name__
         tracked = any(tensor.requires_grad for tensor in tensors_in(args))
-        if tracked and is_learners(sys._getframe(1)):
-            if name == "data":
-                self.unchecked = self.unchecked or _silenced(f"`.data` {_UNSEEN}")
-            elif name in ("detach", "detach_"):
+        if is_learners(sys._getframe(1)):
+            if name in ("data", "numpy"):
+                self.unchecked = self.unchecked or _silenced(f"`.{name}` {_UNSEEN}")
+            elif tracked and name in ("detach", "detach_"):
                 self.cut = self.cut or _silenced(f"`detach` {_CUTS}")
-            elif not torch.is_grad_enabled() and not is_property:
+            elif tracked and not torch.is_grad_enabled() and not is_property:
                 self.cut = self.cut or _silenced(f"`no_grad` {_CUTS}")
         return func(*args, **(kwargs or {}))
 

@@ -64,7 +64,9 @@ KINDS = {
     "gradient_summed": Kind("a gradient is too big, and is silently summed.", "03_functions#Broadcasting"),
     "padded_shape": Kind("a gradient has the padded shape.", "04_padding#A gradient has its input's shape"),
     "tensor_on_ctx": Kind("a tensor is kept as an attribute of `ctx`.", "03_functions#Saving for backward"),
-    "upstream_modified": Kind("`backward` changes its incoming gradient in place."),
+    "upstream_modified": Kind(
+        "`backward` changes its incoming gradient in place.", "03_functions#Checking a Function"
+    ),
 }
 
 

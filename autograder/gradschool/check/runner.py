@@ -1,5 +1,6 @@
 """Runs an exercise's test, and publishes the verdict."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -50,8 +51,14 @@ class Exercise:
                 BaseException
             ) as error:  # exit() and interrupts too: their traceback would show hidden tests
                 return self._failed(tester, failure_from(error))
+            picture = None
+            if tester.reward and not visible_only and not os.environ.get("NBGRADER_EXECUTION"):
+                try:
+                    picture = tester.reward()
+                except Exception as error:
+                    print(f"The picture could not be drawn: {type(error).__name__}: {error}")
         which = "every test" if tester.sort_of_input else "the visible tests"
-        return Verdict(self.name, PASSED, f"passes {which}.", taught=self.taught), None
+        return Verdict(self.name, PASSED, f"passes {which}.", taught=self.taught), picture
 
     def _unmet_need(self) -> str | None:
         with silenced():

@@ -17,6 +17,7 @@ from gradschool.check.isolation import silenced, torch_modes_restored
 from gradschool.check.predictions import require_prediction
 from gradschool.check.usage import Usage, measure
 from gradschool.check.wording import describe_inputs
+from gradschool.show.pictures import Picture
 
 Function = Callable[..., Any]
 # Takes the inputs by name, for the diagnosis to mention, and hands them to the answer by position.
@@ -35,6 +36,7 @@ class Tester(Inputs):
         self.current_inputs = ""
         self.sort_of_input = ""
         self.reveal = False
+        self.reward: Callable[[], Picture] | None = None
         self._scope, self._visible_only = scope, visible_only
         self._diagnoses: list[Diagnosis] = []
 
@@ -167,6 +169,10 @@ class Tester(Inputs):
         if (like is None) == (when is None):
             raise TypeError("diagnose needs either `like` or `when`")
         self._diagnoses.append(Diagnosis(kind, message, like, when))
+
+    def on_pass(self, draw: Callable[[], Picture]) -> None:
+        """Shown to a learner whose answer passes. It is never drawn while grading, and cannot cost points."""
+        self.reward = draw
 
     def hidden(self, sort_of_input: str) -> None:
         """The cases from here on are hidden. A student in a class is told only this about their inputs."""

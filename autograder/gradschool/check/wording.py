@@ -40,7 +40,7 @@ def describe_inputs(inputs: Mapping[str, Any]) -> str:
 def _describe(name: str, value: Any) -> str:
     if isinstance(value, Tensor):
         if value.ndim == 0:
-            return f"`{name}={number(value.detach())}`"
+            return f"`{name}=tensor({number(value.detach())})`"
         if not value.is_floating_point() and 0 < value.numel() <= 12:
             return f"`{name}={value.tolist()}`"
         layout = "" if value.is_contiguous() else ", not contiguous"

@@ -76,6 +76,7 @@ class _Compiler:
         self.awaited: list[Marker] = []
         self._points = 0.0
         self._exercises = 0
+        self._written = False
 
     def add(self, cell: NotebookNode) -> None:
         marker = marker_of(cell.source)
@@ -123,9 +124,12 @@ class _Compiler:
             "give `Hint 1:` and `Hint 2:`, a paragraph each.",
         )
 
+        _demand(not self._written, "the written answer goes last, as it does in the lesson's final cell.")
+
+        self._written = cells.BEGIN_RUBRIC in body
         self._exercises += 1
         self._points = about.points
-        roles = [Role.ANSWER] if cells.BEGIN_RUBRIC in body else [Role.ANSWER, Role.TEST]
+        roles = [Role.ANSWER] if self._written else [Role.ANSWER, Role.TEST]
         self.awaited = [Marker(role, about.exercise) for role in roles]
         title = heading.removeprefix("### ")
         worth = f"{about.points} point{'s' * (about.points != 1)}, about {about.minutes} minutes"

@@ -88,8 +88,9 @@ class Canvas:
         width, height = round(self._width + 2 * MARGIN), round(self._height + 2 * MARGIN)
         return Picture(
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-            f'viewBox="0 0 {width} {height}" font-size="{FONT_SIZE}" xml:space="preserve" '
+            f'viewBox="0 0 {width} {height}" font-size="{FONT_SIZE}" '
             'font-family="Menlo, Consolas, DejaVu Sans Mono, monospace">'
+            "<style>text { white-space: pre }</style>"
             '<marker id="head" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" '
             f'orient="auto"><path d="M0,0 L8,4 L0,8 z" fill="{INK}"/></marker>'
             f'<rect width="100%" height="100%" rx="6" fill="{PAPER}"/>'
