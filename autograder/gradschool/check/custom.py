@@ -52,7 +52,7 @@ def _require_nothing_on(ctx: Any) -> None:
         if tensors_in(value):
             raise Failure(
                 "tensor_on_ctx",
-                "Autograd cannot see it there: it is never freed, and a later in-place change to it goes "
+                "Autograd cannot see it there: backward does not free it, and an in-place change to it goes "
                 "unnoticed. Tensors go through `ctx.save_for_backward`.",
                 message=f"a tensor is kept as the attribute `ctx.{name}`.",
             )

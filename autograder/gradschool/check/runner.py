@@ -63,7 +63,7 @@ class Exercise:
     def _unmet_need(self) -> str | None:
         with silenced():
             known = [EXERCISES[name] for name in self.needs if name in EXERCISES]
-            return next((x.name for x in known if not x.judge(visible_only=True)[0].passed), None)
+            return next((x.name for x in known if not x.judge()[0].passed), None)
 
     def _failed(self, tester: Tester, failure: Failure) -> tuple[Verdict, Picture | None]:
         if failure.kind not in (NOT_ATTEMPTED, "interrupted") and (earlier := self._unmet_need()):

@@ -81,7 +81,7 @@ def _require_fit(slot: Slot, value: Any, output_shapes: Sequence[torch.Size]) ->
         if slot.needed and slot.gradient is not None and slot.gradient.any():
             raise Failure(
                 "gradient_is_none",
-                "Autograd takes that for zero and raises nothing, so it would never train.",
+                "Autograd takes that for zero and raises nothing, so this path teaches it nothing.",
                 message=f"`backward` returned `None` for {name}, which needs a gradient.",
             )
         return
