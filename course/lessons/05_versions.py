@@ -74,7 +74,7 @@ print("after: ", saved.detach(), " version", saved._version)
 # A node notes the version when it saves a tensor, and compares when backward needs it. Step through each of these programs. Which line does the damage, and which one raises?
 
 # %%
-# Demo: watch the versions part
+# Demo: the saved version and the current one
 show.version_stepper(
     {
         "tanh, then +=": """
@@ -165,7 +165,7 @@ def test(t):
     t.diagnose(
         "counter_not_shared",
         "which of the five tensors have a counter of their own?",
-        when=lambda attempt: attempt.got["b"] != attempt.expected["b"] and attempt.got["c"] == 1,
+        when=lambda attempt: attempt.got["c"] == 1 or attempt.got["d"] > 1,
     )
     t.diagnose(
         "rebinding_counted",
@@ -272,9 +272,9 @@ def test(t):
 #
 # Suppose that `out = f(h)`, where `h` is an intermediate result with the values of `x`. Return a pair of booleans: does an in-place write to `h` after that call make the backward pass from `out` raise a `RuntimeError`? And does one to `out`?
 #
-# `x` does not require grad, and must stay as it is. `f` may work in place, and you may call it as often as you like.
+# `x` does not require grad, and must stay as it is. `f` may work in place or change the shape, and you may call it as often as you like.
 #
-# Hint 1: Lesson 01 showed that a leaf refuses *every* write. What could you make from a leaf, to play the part of `h`? And if you make both writes in one graph, which one raised?
+# Hint 1: Lesson 01 showed that a leaf refuses any recorded write. What could you make from a leaf, to play the part of `h`? And if you make both writes in one graph, which one raised?
 #
 # Hint 2: Run two experiments, each on a graph of its own: a fresh non-leaf copy, the call, one write, and then a backward pass inside `try`.
 
@@ -305,7 +305,7 @@ def needed_by_backward(f, x):
 def test(t):
     t.diagnose(
         "always_raises",
-        "it finds an error where nothing is saved. Is `h` a leaf, or is there no graph at all?",
+        "it finds an error where nothing is saved. Is `h` a leaf? Would backward run without the write?",
         when=lambda attempt: attempt.inputs["f"] is torch.neg and attempt.got[0],
     )
     t.diagnose(
@@ -315,7 +315,7 @@ def test(t):
     )
     t.diagnose(
         "write_missed",
-        "its write never reaches the saved tensor. Is it in place, and after the call?",
+        "its write goes unnoticed. Is it in place, and after the call? Does backward reach the leaf?",
         when=lambda attempt: not any(attempt.got),
     )
     case = t.function(needed_by_backward)
@@ -530,7 +530,7 @@ show.version_stepper(
 # %% [markdown]
 # The last two programs in the menu hide the write from the graph, but not from the counter. That is why `detach()` and `no_grad` are to be preferred to `.data`: when you misuse them in this way, you are told.
 #
-# A real repair computes the same values, keeps every path, and leaves the saved tensor alone.
+# A real repair computes the same values, keeps every path, and leaves the saved tensor alone. It has no use for `.data` or NumPy.
 
 # %% [markdown] exercise="residual_block" points=3 minutes=5
 # ### Repair the residual block
@@ -571,10 +571,6 @@ def test(t):
     def branch(x, first, second, activation):
         return activation(F.conv2d(activation(F.conv2d(x, first, padding="same")), second, padding="same"))
 
-    def watched_relu(h):
-        outputs.append(h.relu())
-        return outputs[-1]
-
     t.diagnose("error_silenced", "the error is gone because the residual is.", like=branch)
     t.diagnose(
         "error_silenced",
@@ -582,14 +578,6 @@ def test(t):
         when=lambda attempt: attempt.got.flatten().tolist() in ([7, 0], [-5, 10]),
     )
     small = {"x": t.tensor([[[1, -2]]]), "first": t.tensor([[[[2]]]]), "second": t.tensor([[[[3]]]])}
-    outputs = []
-    t.call(residual_block, **small, activation=watched_relu)
-    t.require(
-        not any(out._version == 0 and out.min() < 0 for out in outputs),
-        "error_silenced",
-        "it still overwrites the activation's output, and hides the write from the counter.",
-        "After a write through `.data` or NumPy, backward reads the wrong numbers and cannot tell.",
-    )
     case = t.differentiable(residual_block, repair=True)
     case(**small, activation=F.relu, expect=[[[7, -2]]])
     case(**small, activation=torch.neg_, expect=[[[7, -14]]])
@@ -619,7 +607,7 @@ def test(t):
 # - `"silent"`, if it runs, and for some upstream gradient gives a different result than without `report`;
 # - `"harmless"` otherwise.
 #
-# `x` does not require grad. When a gradient differs, it differs by far more than rounding.
+# `x` does not require grad, and `y` may have any shape. When a gradient differs, it differs by far more than rounding.
 #
 # Hint 1: Do a changed version, or changed values in `y`, tell you what happens to the gradient? What could you compare it with?
 #
@@ -697,7 +685,7 @@ show.version_stepper(
 )
 
 # %% [markdown]
-# One line both saves and writes. For `alpha`'s gradient, the product saves `part[0]`, a view. Then the assignment overwrites exactly those numbers. With a constant `alpha` the view is not saved and the loop runs, so this bug appears on the day that you make `alpha` learnable. Broadcasting, `part * alpha`, cured it by writing nothing.
+# One line both saves and writes. With a constant `alpha`, the view `part[0]` is not saved and the loop runs, so this bug appears on the day that you make `alpha` learnable.
 #
 # Notice that the constant `alpha` was still saved. A tensor need not require grad to be needed.
 
@@ -749,11 +737,6 @@ def test(t):
         "the error is gone because nothing is ever taken: it picks the same entry each time.",
         like=lambda logits, picks: logits.softmax(0).max().expand(picks),
     )
-    t.diagnose(
-        "error_silenced",
-        "the first pick gets no gradient. If a write slips past the counter, every turn sees the last mask.",
-        when=lambda attempt: attempt.got[attempt.inputs["logits"].argmax()] == 0 and attempt.got.any(),
-    )
     case = t.differentiable(pick_greedily, repair=True)
     case(logits=t.tensor([1, 5, 4]).log(), picks=2, expect=[5 / 10, 4 / 5])
 
@@ -774,18 +757,16 @@ def test(t):
 # %% [markdown]
 # ## Leaves and protected views
 #
-# Two kinds of write are refused on the spot, whether or not anything was saved. You met the first in lesson 01, and it is the grain of truth in "`+=` can't be used": a **leaf** that requires grad. A recorded write would give it a `grad_fn`, and it would be a leaf no longer. Its views are protected too.
+# Some tensors refuse a write on the spot, whether or not anything was saved. Lesson 01 showed one, a **leaf** that requires grad, and that is the grain of truth in "`+=` can't be used". A recorded write would give it a `grad_fn`, and it would be a leaf no longer. Its views are protected too.
 
 # %%
-# Demo: a leaf, and a view of one
+# Demo: a view of a leaf
 x = torch.ones(2, 3, requires_grad=True)
 with show.error():
-    x += 1
-with show.error():
-    x[0].zero_()
+    x[0] += 1
 
 # %% [markdown]
-# The second is a view from an operation that returns **several views** at once: `unbind`, `split` or `chunk`. To record a write through a view, autograd replaces the view's node, and it will not do that to a node that siblings share. The same row, taken alone, is fine.
+# Autograd also protects a view from an operation that returns **several views** at once: `unbind`, `split` or `chunk`. To record a write through a view, it replaces the view's node, and it will not do that to a node that siblings share. The same row, taken alone, is fine.
 
 # %%
 # Demo: one row, taken in two ways
@@ -874,7 +855,7 @@ def test(t):
 # %% [markdown] exercise="fade_frames" points=2 minutes=6
 # ### Repair a fade
 #
-# `fade_frames` multiplies `frames[k]` by `rate**k`, where `rate` is a Python number. Unusually, it must work **in place**: it writes into `frames`, and returns that same tensor. It was fine on plain data, and raises now that `frames` comes out of a network. Repair it, so that gradients flow back through the fade.
+# `fade_frames` multiplies `frames[k]` by `rate**k`, where `rate` is a Python number and a frame may have any shape. Unusually, it must work **in place**: it writes into `frames`, and returns that same tensor. It was fine on plain data, and raises now that `frames` comes out of a network. Repair it, so that gradients flow back through the fade.
 #
 # Hint 1: The code calls none of `unbind`, `split` and `chunk`, or so it seems. Where does a `for` loop get a tensor's rows from?
 #
@@ -1006,9 +987,8 @@ def train_both(states, rewards, actor, critic, rate):
 def test(t):
     t.diagnose(
         "stepped_first",
-        "the actor's gradient used the critic's new weights. A write through `.data` does that silently, "
-        "and a second forward pass does it openly.",
-        when=lambda attempt: attempt.got[0].item() == 2.25,
+        "one of the gradients was taken after the other's step, at the new weights.",
+        when=lambda attempt: attempt.got[0].item() == 2.25 or attempt.got[1].item() == -2.84375,
     )
     t.diagnose(
         "error_silenced",
@@ -1058,7 +1038,7 @@ for layer in [nn.ReLU, nn.ELU, nn.SiLU]:
         print(f"{label:15}{used.allocated_bytes // x.nbytes:<12}{used.saved_bytes // x.nbytes}")
 
 # %% [markdown]
-# Three different stories. ReLU spares an allocation, but only of a temporary that would soon have been freed. ELU really keeps less: in place it saves its output, which the next layer keeps anyway. SiLU gains nothing. Its slope cannot be had from its output, so what does its node keep?
+# Three different stories. ReLU spares an allocation, but only of a temporary that would soon have been freed. ELU really keeps less: in place it saves its output, which the next layer keeps anyway. SiLU gains nothing. Two inputs with different slopes can give it the same output, so what does its node keep?
 
 # %%
 # Demo: what in-place operators save
@@ -1075,7 +1055,7 @@ show.saves(
 )
 
 # %% [markdown]
-# An in-place operator that needs its old input quietly copies it first. So write out of place by default, and in place where you have measured a gain.
+# `relu_` and `tanh_` keep one tensor: the input has become the output. An operator that needs its *old* input quietly copies it first. So write out of place by default, and in place where you have measured a gain.
 
 # %% [markdown] exercise="lean_layer" points=3 minutes=8
 # ### Six tensors into two
@@ -1171,7 +1151,7 @@ def test(t):
 # %% [markdown]
 # ## The rule
 #
-# 1. The version error is **save, write, backward**, on one counter, which views and `detach()` share. Ask `grad_fn` what was saved. Then write somewhere else, or write later.
+# 1. The version error is **save, write, backward**, on one counter, which views and `detach()` share. Ask `grad_fn` what was saved. Then write somewhere else, or before the save, or after the backward.
 # 2. A leaf that requires grad, its views, and the views from `unbind`, `split` and `chunk` refuse a recorded write at once.
 # 3. `.data` and NumPy switch off the alarm and leave the fault. A repair is done when the gradient is right, not when the error is gone.
 #

@@ -14,7 +14,7 @@ versions = {"a": 4, "b": 4, "c": 4, "d": 1, "e": 4}
 versions = {"a": 2, "b": 2, "c": 2, "d": 1, "e": 0}
 
 
-# %% count_writes: wrong_prediction
+# %% count_writes: counter_not_shared
 versions = {"a": 4, "b": 4, "c": 4, "d": 4, "e": 0}
 
 
@@ -170,6 +170,36 @@ def needed_by_backward(f, x):
 def needed_by_backward(f, x):
     node = f(x.clone().requires_grad_().clone()).grad_fn
     return False, hasattr(node, "_saved_result")
+
+
+# %% needed_by_backward: always_raises
+def needed_by_backward(f, x):
+    found = []
+    for position in (0, 1):
+        h = x.clone().requires_grad_() * 1
+        out = f(h)
+        [h, out][position].add_(1)
+        try:
+            out.backward()
+            found.append(False)
+        except RuntimeError:
+            found.append(True)
+    return found
+
+
+# %% needed_by_backward: write_missed
+def needed_by_backward(f, x):
+    found = []
+    for position in (0, 1):
+        h = x.clone().requires_grad_() * 1
+        out = f(h)
+        [h, out][position].detach().add_(1)
+        try:
+            torch.autograd.grad(out.sum(), h)
+            found.append(False)
+        except RuntimeError:
+            found.append(True)
+    return found
 
 
 # %% activation_table: passed
@@ -398,6 +428,19 @@ def judge_write(f, report, x):
     return "harmless" if torch.equal(y, values) else "silent"
 
 
+# %% judge_write: raised
+def judge_write(f, report, x):
+    leaf, upstream = x.clone().requires_grad_(), torch.randn_like(x)
+    (clean,) = torch.autograd.grad(f(leaf), leaf, upstream)
+    y = f(leaf)
+    report(y)
+    try:
+        (reported,) = torch.autograd.grad(y, leaf, upstream)
+    except RuntimeError:
+        return "caught"
+    return "harmless" if torch.allclose(clean, reported) else "silent"
+
+
 # %% pick_greedily: passed
 def pick_greedily(logits, picks):
     taken = torch.zeros_like(logits, dtype=torch.bool)
@@ -486,6 +529,17 @@ def pick_greedily(logits, picks):
     return torch.stack(chances)
 
 
+# %% pick_greedily: error_silenced
+def pick_greedily(logits, picks):
+    taken = torch.zeros_like(logits, dtype=torch.bool)
+    chances = []
+    for _ in range(picks):
+        chance, choice = logits.masked_fill(taken, -torch.inf).softmax(0).max(0)
+        chances.append(chance)
+        taken.numpy()[int(choice)] = True
+    return torch.stack(chances)
+
+
 # %% when_it_raises: passed
 raises_at = {"x.T": "write", "h.split(1)[0]": "write"}
 raises_at |= {"x.detach()": "backward", "y[0]": "backward"}
@@ -570,6 +624,12 @@ def fade_frames(frames, rate):
     return frames.mul_(gains.reshape(-1, *[1] * (frames.ndim - 1)))
 
 
+# %% fade_frames: raised
+def fade_frames(frames, rate):
+    frames *= rate ** torch.arange(len(frames), device=frames.device)[:, None]
+    return frames
+
+
 # %% train_both: stepped_first
 def train_both(states, rewards, actor, critic, rate):
     actor, critic = actor.clone().requires_grad_(), critic.clone().requires_grad_()
@@ -644,6 +704,27 @@ def train_both(states, rewards, actor, critic, rate):
     critic = critic - rate * critic.grad
     (-values.sum()).backward(inputs=[actor])
     torch.optim.SGD([actor], lr=rate).step()
+    return actor.detach(), critic.detach()
+
+
+# %% train_both: stepped_first
+def train_both(states, rewards, actor, critic, rate):
+    actor, critic = actor.clone().requires_grad_(), critic.clone().requires_grad_()
+    (-(states @ actor @ critic).sum()).backward(inputs=[actor])
+    torch.optim.SGD([actor], lr=rate).step()
+    (states @ actor @ critic - rewards).square().sum().backward(inputs=[critic])
+    torch.optim.SGD([critic], lr=rate).step()
+    return actor.detach(), critic.detach()
+
+
+# %% train_both: passed
+def train_both(states, rewards, actor, critic, rate):
+    actor, critic = actor.clone().requires_grad_(), critic.clone().requires_grad_()
+    values = states @ actor @ critic
+    (values - rewards).square().sum().backward(inputs=[critic], retain_graph=True)
+    (-values.sum()).backward(inputs=[actor])
+    actor.data -= rate * actor.grad
+    critic.data -= rate * critic.grad
     return actor.detach(), critic.detach()
 
 
