@@ -5,9 +5,7 @@
 
 # %%
 # Set-up: imports
-import sys
 import time
-from contextlib import redirect_stderr
 
 import torch
 from IPython.display import display
@@ -56,30 +54,25 @@ for label, line in working.items():
     print(f"{label:17} no error")
 
 # %% [markdown]
-# So they had three questions. Why does only the first line fail? When a line runs, is its gradient right? And in a loop over hundreds of columns, must every step clone?
+# So they had three questions. Why does their own line fail, when these do not? When a line runs, is its gradient right? And in a loop over hundreds of columns, must every step clone?
 #
 # ## One counter for the whole table
 #
-# Watch the version counters while column 0 is written.
+# Views and `detach()` share their base's counter. Watch column 1's while column 0 is written.
 
 # %%
 # Demo: a write to one column, seen from another
 e = volume.clone()
-watched = {
-    "e": e,
-    "e[:, 1]": e[:, 1],
-    "e[:, 1].detach()": e[:, 1].detach(),
-    "e[:, 1].clone()": e[:, 1].clone(),
-}
-before = {label: tensor._version for label, tensor in watched.items()}
+column = e[:, 1]
+detached = column.detach()
 
+print("versions before:", e._version, column._version, detached._version)
 e[:, 0] = 0
-for label, tensor in watched.items():
-    print(f"{label:17} version {before[label]} → {tensor._version}")
-print("column 1 is unchanged:", torch.equal(e[:, 1], volume[:, 1]))
+print("versions after: ", e._version, column._version, detached._version)
+print("column 1 is unchanged:", torch.equal(column, volume[:, 1]))
 
 # %% [markdown]
-# A tensor, its views and their `detach()` share **one** counter. It records that a write happened, and not where. So autograd cannot tell the asker's harmless write from one that ruins the saved column, and it refuses both.
+# The counter records that a write happened, and **not where**. So autograd cannot tell the asker's harmless write from one that ruins the saved column, and it refuses both.
 #
 # All five lines move that counter. The difference must lie in what they save.
 
@@ -110,9 +103,9 @@ for label, operation in {
     print(f"{label:33} saves {', '.join(saved_by(operation)) or 'nothing'}")
 
 # %% [markdown]
-# `minimum` and `clamp` keep their operands, and work out who won during backward. `where` keeps only its mask, and `min(dim)` only the winners' indices: both are new tensors, with counters of their own. A sum has slope 1 whatever its operands were, so it keeps nothing.
+# `minimum` and `clamp` keep their operands, and work out who won during backward. `where` keeps only its mask, and `min(dim)` only the winners' indices: both are new tensors, with counters of their own.
 #
-# A step fails when **it saves a view of the table, and the table is written to afterwards**.
+# Backward raises when **a step saves a view of the table, and the table is written to afterwards**.
 
 # %% [markdown] exercise="table_lines_that_raise" points=2 minutes=6
 # ### Seven more lines
@@ -410,6 +403,9 @@ def test(t):
     t.hidden("operands that broadcast")
     case(a=t.integers(0, 4, 3, 5).double(), b=t.tensor(2))
     case(a=t.strided(3, 1), b=t.strided(2, 1, 4))
+    t.hidden("operands that are very close, but not equal")
+    a = t.floats(6)
+    case(a=a, b=a + 1e-9 * t.floats(6).sign())
     ### END HIDDEN TESTS
 
 
@@ -450,7 +446,7 @@ show.grids(
 #
 # ## The quadratic backward
 #
-# The asker worried about cloning a column. Their loop hides something much bigger. `check.measure` calls a function and counts the bytes that it allocates: let us point it at the backward of a single read, and of a single write.
+# The asker worried about cloning a column. Their loop hides something much bigger. Count the bytes allocated by the backward of a single read, and of a single write.
 
 # %%
 # Demo: the backward of one column
@@ -511,6 +507,13 @@ def unbind_and_stack(cost):
 
 SWEEPS = {sweep.__name__: sweep for sweep in (index_and_assign, index_and_stack, unbind_and_stack)}
 
+
+def plot_growth(count, widths=(8, 16, 32, 64, 128)):
+    curves = count(SWEEPS, list(widths))
+    alt = f"Bytes allocated at widths {widths}, on logarithmic axes: {curves}."
+    return show.lines(widths, curves, xlabel="width", ylabel="bytes allocated by backward", log=True, alt=alt)
+
+
 # %% [markdown] exercise="backward_growth" points=3 minutes=7
 # ### Plot the growth
 #
@@ -545,6 +548,7 @@ def test(t):
     def wasting(copies):
         def sweep(cost):  # allocates 100 copies of cost going forward, and `copies` coming back
             t.require(cost.requires_grad, "no_graph", "`cost` does not require grad.")
+            t.require(cost.shape[::2] == (4, 8), "wrong_cost", "`cost` is not of shape `(4, width, 8)`.")
             y = cost + cost.detach().repeat(100, 1, 1)[: len(cost)]
             y.register_hook(lambda grad: grad.repeat(copies, 1, 1)[: len(grad)])
             return y
@@ -567,23 +571,12 @@ def test(t):
             t.require((found - copies).abs().max() < 6, "wrong_values", "the counts are off.", detail)
 
     must_count({"thrifty": 200, "lavish": 500}, widths=[2, 5])
+    t.on_pass(lambda: plot_growth(backward_growth))
     ### BEGIN HIDDEN TESTS
     t.hidden("other sweeps and widths")
     must_count({"a": 300, "b": 40, "c": 700}, widths=[7, 1, int(t.integers(2, 7))])
     ### END HIDDEN TESTS
 
-
-with redirect_stderr(sys.stdout):  # a warning from the plot must not count against the test
-    display(
-        show.lines(
-            [8, 16, 32, 64, 128],
-            backward_growth(SWEEPS, [8, 16, 32, 64, 128]),
-            xlabel="width",
-            ylabel="bytes allocated by backward",
-            log=True,
-            alt="Your curves of bytes against width, one for each sweep, on logarithmic axes.",
-        )
-    )
 
 # %% [markdown]
 # Stacking is only half of the cure: `cost[:, x]` is enough to keep the backward quadratic. Every one of those bytes has to be written, and that takes time. How much depends on your machine, so see for yourself. For a full-size image, add 1600 to the widths.
@@ -680,7 +673,7 @@ for label in ("cost.grad", "best match"):
 #
 # Return the table of `scan_by_entries`, differentiably, with a loop over the columns only. `cost` has shape `(height, width, disparities)`, and `penalty` is a square matrix that need not be symmetric. At a tie, the **lowest** `k` takes all of the gradient.
 #
-# Forward and backward together must be **linear in the width**: the test counts their bytes at two widths.
+# Forward and backward together must be **linear in the width**: the test counts their bytes, and their operations.
 #
 # Hint 1: For one column, how many candidates `total[row, x - 1, k] + penalty[k, d]` are there? What shape holds them all?
 #
@@ -736,6 +729,10 @@ def test(t):
         t.require(writes < 32, "quadratic_writes", "it writes into the table a column at a time.", detail)
         t.require(reads < 32, "quadratic_reads", "it indexes a whole volume at every step.", detail)
         t.require(False, "quadratic", "every step handles all the columns, or all those so far.", detail)
+
+    tall = t.measure(both_passes, cost=t.floats(8, 16, 8), penalty=t.floats(8, 8))
+    looped = tall.operators.total() > 2 * narrow.operators.total()
+    t.require(not looped, "inner_loop", "it loops over the rows or the disparities too.")
     ### BEGIN HIDDEN TESTS
     t.hidden("a volume that is not contiguous")
     case(cost=t.strided(3, 5, 4), penalty=t.strided(4, 4))
@@ -750,7 +747,7 @@ def test(t):
 # %% [markdown]
 # ## Keep only the argmins
 #
-# Look at the widget again. To send a gradient back you need the arrows, and none of the numbers. You also need one more fact: paths that start apart soon run together.
+# Look at the widget again. To send a gradient back you need the arrows, and none of the numbers. But two arrows can lead to the same entry, and then their paths run together.
 
 # %% [markdown] exercise="paths_that_merge" points=2 minutes=5
 # ### Three paths at once
@@ -981,7 +978,7 @@ def test(t):
         like=lambda cost, penalty: scan_by_entries(cost, penalty.T),
     )
     case = t.custom_function(ScanLine, like=scan_by_entries)
-    case(cost=t.floats(2, 4, 3), penalty=t.floats(3, 3) / 7**0.5)  # no ties by chance
+    case(cost=t.floats(5, 4, 3), penalty=t.floats(3, 3) / 7**0.5)  # no ties, and rows that share a penalty
 
     cost = t.floats(2, 6, 4).requires_grad_()
     used = t.measure(ScanLine.apply, cost=cost, penalty=t.floats(4, 4).requires_grad_())
@@ -1003,6 +1000,11 @@ def test(t):
         return torch.stack([cost[:, 0], cost[:, 1] + cost[:, 0, -1:] + penalty[-1]], 1)
 
     t.hidden("256 disparities, of which the last is the cheapest")
+    t.diagnose(
+        "argmins_signed",
+        "it keeps the argmins as `int8`, which only goes up to 127.",
+        when=lambda _: any(saved.dtype == torch.int8 for saved in used.saved),
+    )
     cost = t.floats(1, 2, 256)
     cost[:, 0, -1] = -20
     case = t.custom_function(ScanLine, like=last_one_wins, wrt=["cost"])

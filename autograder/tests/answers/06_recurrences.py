@@ -254,6 +254,11 @@ def lean_minimum(a, b):
     return torch.where(a > b, a, torch.where(a < b, b, (a + b) / 2))
 
 
+# %% lean_minimum: wrong_gradient
+def lean_minimum(a, b):
+    return torch.where(torch.isclose(a, b), (a + b) / 2, torch.where(a < b, a, b))
+
+
 # %% lean_minimum: passed
 def lean_minimum(a, b):
     return torch.where(a == b, 0.5 * (a + b), torch.where(a < b, a, b))
@@ -297,6 +302,15 @@ def backward_growth(sweeps, widths):
     def count(sweep, width):
         cost = torch.ones(4, width, 8)
         loss = sweep(cost).sum()
+        return check.measure(loss.backward).allocated_bytes
+
+    return {name: [count(sweep, width) for width in widths] for name, sweep in sweeps.items()}
+
+
+# %% backward_growth: wrong_cost
+def backward_growth(sweeps, widths):
+    def count(sweep, width):
+        loss = sweep(torch.ones(width, 4, 8, requires_grad=True)).sum()
         return check.measure(loss.backward).allocated_bytes
 
     return {name: [count(sweep, width) for width in widths] for name, sweep in sweeps.items()}
@@ -393,6 +407,26 @@ def scan_line(cost, penalty):
     totals = [columns[0]]
     for x in range(1, len(columns)):
         totals.append(columns[x] + (totals[-1].detach().unsqueeze(1) + penalty.T).min(2).values)
+    return torch.stack(totals, 1)
+
+
+# %% scan_line: inner_loop
+def scan_line(cost, penalty):
+    first, *rest = cost.unbind(1)
+    totals = [first]
+    for column in rest:
+        best = [(totals[-1] + prices).min(1).values for prices in penalty.T]
+        totals.append(column + torch.stack(best, 1))
+    return torch.stack(totals, 1)
+
+
+# %% scan_line: inner_loop
+def scan_line(cost, penalty):
+    first, *rest = cost.unbind(1)
+    totals = [first]
+    for column in rest:
+        best = [(row[:, None] + penalty).min(0).values for row in totals[-1]]
+        totals.append(column + torch.stack(best))
     return torch.stack(totals, 1)
 
 
@@ -712,7 +746,7 @@ class ScanLine(torch.autograd.Function):
         return torch.stack(grads, 1), grad_penalty
 
 
-# %% scan_line_function: raised
+# %% scan_line_function: argmins_signed
 class ScanLine(torch.autograd.Function):
     @staticmethod
     def forward(ctx, cost, penalty):
@@ -757,6 +791,30 @@ class ScanLine(torch.autograd.Function):
             argmin = argmins[x - 1].long()
             grads[x - 1] = grads[x - 1].scatter_add(1, argmin, grads[x])
             grad_penalty = grad_penalty.scatter_add(0, argmin, grad_total[:, x])
+        return torch.stack(grads, 1), grad_penalty
+
+
+# %% scan_line_function: wrong_values
+class ScanLine(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, cost, penalty):
+        totals, argmins = [cost[:, 0]], []
+        for x in range(1, cost.shape[1]):
+            best, argmin = (totals[-1][:, :, None] + penalty).min(1)
+            totals.append(cost[:, x] + best)
+            argmins.append(argmin.to(torch.uint8))
+        ctx.save_for_backward(*argmins)
+        return torch.stack(totals, 1)
+
+    @staticmethod
+    def backward(ctx, grad_total):
+        argmins = ctx.saved_tensors
+        grads = list(grad_total.unbind(1))
+        grad_penalty = grad_total.new_zeros(grad_total.shape[2], grad_total.shape[2])
+        for x in range(len(argmins), 0, -1):
+            argmin = argmins[x - 1].long()
+            grads[x - 1] = grads[x - 1].scatter_add(1, argmin, grads[x])
+            grad_penalty[argmin, torch.arange(len(grad_penalty), device=argmin.device)] += grads[x]
         return torch.stack(grads, 1), grad_penalty
 
 
