@@ -135,6 +135,7 @@ def test(t):
     [
         ("y = y + x", "passed", ""),
         ("y = y + x + 0 * x.detach()", "passed", ""),
+        ("print(y.data.max(), y.detach().cpu().numpy())\n    y = y + x", "passed", ""),
         ("y += x", "saved_modified", ""),
         ("y.data += x", "error_silenced", "`y.data += x`"),
         ("y.detach().numpy()[:] += x.detach().numpy()", "error_silenced", "`.numpy`"),

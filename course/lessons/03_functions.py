@@ -971,7 +971,7 @@ def test(t):
 # %% [markdown]
 # ## Forward without ctx
 #
-# You will meet a second spelling, in which `forward` only computes and a third method, `setup_context`, does the saving. It is given the tuple of arguments, and whatever `forward` returned. Nothing else changes, but the transforms of `torch.func` (lesson 08) accept only this form.
+# You will meet a second spelling, in which `forward` only computes and a third method, `setup_context`, does the saving. It is given the tuple of arguments, and whatever `forward` returned. Nothing else changes, but the transforms of `torch.func` accept only this form.
 
 
 # %%
@@ -1220,7 +1220,7 @@ with show.error():
 # %% [markdown]
 # The product saved `part[k]`, for `alpha`'s gradient, and the assignment then wrote over it. Lesson 05 explains how autograd knows.
 #
-# The asker switched on *anomaly mode*, which names the line that made the failing node, and said that it showed nothing. It reports in a **warning**, separate from the error, and a filter or a front end can hide that. Lesson 07 puts it to work.
+# The asker switched on *anomaly mode*, which names the line that made the failing node, and said that it showed nothing. It reports in a **warning**, separate from the error, and a filter or a front end can hide that.
 
 # %%
 # Demo: anomaly mode speaks through a warning

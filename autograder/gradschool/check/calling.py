@@ -108,8 +108,7 @@ class Answer:
         escapes = Escapes()
         with escapes if self.repair else nullcontext():
             yield escapes
-        if escapes.unchecked:
-            raise escapes.unchecked
+        escapes.require_no_unseen_write()
 
     def call(self, inputs: Mapping[str, Any], device: torch.device) -> Any:
         given = copy_to(device, dict(inputs))

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from gradschool.check.compare import close
 from gradschool.check.devices import tensors_in
 from gradschool.check.failure import Failure
 from gradschool.check.tracebacks import current_line, is_learners
@@ -15,10 +16,11 @@ _UNSEEN = "reaches the same memory without moving its version counter, so autogr
 
 
 class Escapes(TorchFunctionMode):
-    # A way round the version check, which is never a repair.
-    unchecked: Failure | None = None
-    # A cut in the graph, which is to blame if the gradient then comes out wrong.
-    cut: Failure | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        # A step out of the graph, which is to blame if the gradient then comes out wrong.
+        self.cut: Failure | None = None
+        self._exposed: list[tuple[torch.Tensor, torch.Tensor, int, Failure]] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_property = func.__name__ in ("__get__", "__set__")
@@ -26,12 +28,19 @@ class Escapes(TorchFunctionMode):
         tracked = any(tensor.requires_grad for tensor in tensors_in(args))
         if is_learners(sys._getframe(1)):
             if name in ("data", "numpy"):
-                self.unchecked = self.unchecked or _silenced(f"`.{name}` {_UNSEEN}")
-            elif tracked and name in ("detach", "detach_"):
-                self.cut = self.cut or _silenced(f"`detach` {_CUTS}")
+                tensor, failure = args[0], _silenced(f"`.{name}` {_UNSEEN}")
+                self._exposed.append((tensor, tensor.detach().clone(), tensor._version, failure))
+            if tracked and name in ("data", "detach", "detach_"):
+                self.cut = self.cut or _silenced(f"`{name}` {_CUTS}")
             elif tracked and not torch.is_grad_enabled() and not is_property:
                 self.cut = self.cut or _silenced(f"`no_grad` {_CUTS}")
         return func(*args, **(kwargs or {}))
+
+    def require_no_unseen_write(self) -> None:
+        """Reading through `.data` or NumPy is harmless. A change that the counter missed is no repair."""
+        for tensor, values, version, failure in self._exposed:
+            if tensor._version == version and not close(tensor, values, tolerance=1e-12):
+                raise failure
 
 
 def _silenced(why: str) -> Failure:

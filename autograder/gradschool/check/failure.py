@@ -49,7 +49,7 @@ KINDS = {
     ),
     "saved_modified": Kind("it overwrites a tensor that backward still needs.", _VERSIONS),
     "view_modified": Kind(
-        "it writes into a view that autograd protects.", "05_versions#Leaves and protected views"
+        "it uses a protected view together with an in-place write.", "05_versions#Leaves and protected views"
     ),
     "error_silenced": Kind(
         "the error is silenced, not repaired.", "05_versions#Fixes that only silence the error"

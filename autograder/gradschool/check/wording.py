@@ -45,4 +45,6 @@ def _describe(name: str, value: Any) -> str:
             return f"`{name}={value.tolist()}`"
         layout = "" if value.is_contiguous() else ", not contiguous"
         return f"`{name}` of shape {tuple(value.shape)}{layout}"
+    if isinstance(value, Mapping) and any(map(callable, value.values())):
+        return f"`{name}` with the keys {reprlib.repr(list(value))}"
     return f"`{name}={getattr(value, '__name__', None) or reprlib.repr(value)}`"
