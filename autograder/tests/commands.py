@@ -11,10 +11,6 @@ from contextlib import contextmanager
 
 import nbformat
 
-from gradschool.cells import Marker, Role, marker_of
-from gradschool.lessons.catalog import find_lesson
-from gradschool.lessons.solutions import solution_in
-
 GRADSCHOOL = [sys.executable, "-m", "gradschool"]
 NBGRADER = [sys.executable, "-m", "nbgrader"]
 TOKEN = "only-for-this-test"
@@ -27,18 +23,6 @@ def run(*command, cwd, expect=0):
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback (most recent call last)" not in done.stderr
     return done
-
-
-def answered(lesson, *, solve=False, **answers):
-    """The student version, with every reference solution if `solve`, and with `answers` in their cells."""
-    lesson = find_lesson(lesson)
-    notebook = nbformat.read(lesson.path("release"), as_version=4)
-    for exercise in lesson.exercises:
-        cell = next(x for x in notebook.cells if marker_of(x.source) == Marker(Role.ANSWER, exercise.name))
-        reference = solution_in(lesson.cell(Role.ANSWER, exercise.name).source).text
-        if text := answers.get(exercise.name, reference if solve else None):
-            cell.source = f"{cell.source.splitlines()[0]}\n{text}"
-    return notebook
 
 
 def save(notebook, path):

@@ -8,8 +8,9 @@ import nbformat
 import pytest
 from nbgrader.api import Gradebook
 
-from commands import GRADSCHOOL, NBGRADER, answered, run, save
-from gradschool.grading.classroom import create_class
+from commands import GRADSCHOOL, NBGRADER, run, save
+from gradschool.grading.creation import create_class
+from gradschool.grading.sample import answered
 from gradschool.lessons.catalog import find_lesson
 
 pytestmark = pytest.mark.xdist_group("classroom")

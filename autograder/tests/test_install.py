@@ -6,7 +6,8 @@ from importlib.metadata import version
 
 import pytest
 
-from commands import answered, fetch, jupyterlab, run, save
+from commands import fetch, jupyterlab, run, save
+from gradschool.grading.sample import answered
 from lesson_runner import ROOT
 
 pytestmark = pytest.mark.install

@@ -1,17 +1,18 @@
 """Whole lessons, run from top to bottom in a real kernel."""
 
 import pytest
+from nbclient import NotebookClient
 
-from commands import answered, save
-from gradschool.grading.execution import run_cells
+from commands import save
+from gradschool.grading.sample import answered
 from gradschool.verdict import Verdict
 from lesson_runner import LESSONS
 
 
 def run_notebook(notebook, folder):
     save(notebook, folder / f"{notebook.metadata.gradschool.lesson}.ipynb")
-    sources = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-    return list(zip(sources, run_cells(sources, folder, "cpu"), strict=True))
+    NotebookClient(notebook, allow_errors=True, shutdown_kernel="immediate").execute(cwd=folder)
+    return [(cell.source, cell.outputs) for cell in notebook.cells if cell.cell_type == "code"]
 
 
 def complaints(outputs):

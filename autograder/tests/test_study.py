@@ -5,10 +5,10 @@ import json
 import nbformat
 import pytest
 
-from commands import GRADSCHOOL, answered, fetch, jupyterlab, run, save
+from commands import GRADSCHOOL, fetch, jupyterlab, run, save
 from gradschool.errors import UserError
 from gradschool.grading import reading
-from gradschool.grading.execution import run_cells
+from gradschool.grading.sample import answered
 from gradschool.lessons import workspace
 from gradschool.lessons.catalog import all_lessons, find_lesson
 from lesson_runner import LESSONS
@@ -94,20 +94,11 @@ def test_a_solved_lesson_passes_however_it_was_saved(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_encodings_read_alike(encoding, tmp_path):
+def test_encodings_read_alike(encoding):
     text = json.dumps(
         {"cells": [{"cell_type": "code", "source": ["# Answer: a\r\n", "'é'"]}]}, ensure_ascii=False
     )
-    (tmp_path / "x.ipynb").write_text(text, encoding=encoding)
-    assert [cell.source for cell in reading.read_cells(tmp_path / "x.ipynb")] == ["# Answer: a\n'é'"]
-
-
-def test_a_cell_that_hangs_or_crashes_costs_only_itself(tmp_path):
-    cells = ["a = 1", "import os; os._exit(1)", "while True: pass", "exit()", "input()", "print(a)"]
-    outputs = run_cells(cells, tmp_path, "cpu", timeout=10)
-    assert "crashed" in outputs[1][0].evalue
-    assert "over 10 s" in outputs[2][0].evalue
-    assert outputs[-1][0].text == "1\n"
+    assert [cell.source for cell in reading.parse("x.ipynb", text.encode(encoding))] == ["# Answer: a\n'é'"]
 
 
 def test_files_that_are_not_ours_each_get_their_cause(tmp_path):
@@ -134,7 +125,7 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "big.ipynb").open("wb") as file:
         file.truncate(101 * 2**20)
     with pytest.raises(UserError, match="over 100 MB"):
-        reading.read_cells(tmp_path / "big.ipynb")
+        reading.read_file(tmp_path / "big.ipynb")
 
 
 def test_check_refuses_an_unknown_device(tmp_path):

@@ -16,7 +16,8 @@ app = typer.Typer(
 app.command(cls=study.PassesArgumentsOn, rich_help_panel="Learning")(study.start)
 app.command(rich_help_panel="Learning")(study.check)
 app.command(rich_help_panel="Learning")(study.solution)
-app.command(rich_help_panel="Teaching")(teaching.init)
+for command in (teaching.init, teaching.grade, teaching.feedback, teaching.export):
+    app.command(rich_help_panel="Teaching")(command)
 app.command(rich_help_panel="Writing lessons")(authoring.build)
 
 

@@ -24,6 +24,8 @@ def show(score: Score) -> None:
         console.print(headline, style=_STYLES[verdict.mark])
         for line in filter(None, [*verdict.explanation(), verdict.pointer()]):
             console.print(f"       {line}")
+    for flag in score.flags:
+        console.print(f"  ! {flag}", style="yellow")
     console.print()
 
 
@@ -35,6 +37,7 @@ def as_json(scores: list[Score], problems: dict[Path, str], passed: bool) -> dic
             "points": score.earned,
             "max_points": score.possible,
             "passed": score.passed,
+            "flags": score.flags,
             "exercises": [
                 {
                     **verdict.to_json(),

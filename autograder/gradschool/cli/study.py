@@ -47,16 +47,18 @@ def check(
 
     from gradschool.cli import progress
     from gradschool.grading.finding import find_notebooks
-    from gradschool.grading.selfcheck import require_device, score
+    from gradschool.grading.selfcheck import score
+    from gradschool.grading.workers import Workers
 
-    require_device(device)
-    notebooks, problems = find_notebooks(paths or [])
     scores = []
-    for path, cells, lesson in notebooks:
-        with Console(stderr=True).status(f"Running {lesson.name}"):
-            scores.append(score(path, cells, lesson, device))
-        if not as_json:
-            progress.show(scores[-1])
+    with Workers(device, None, own_folder=True) as workers:
+        workers.warm_up()
+        notebooks, problems = find_notebooks(paths or [])
+        for notebook in notebooks:
+            with Console(stderr=True).status(f"Running {notebook.lesson.name}"):
+                scores.append(score(notebook, workers))
+            if not as_json:
+                progress.show(scores[-1])
     passed = not problems and all(result.passed for result in scores)
     if as_json:
         print(json.dumps(progress.as_json(scores, problems, passed), indent=2))

@@ -6,8 +6,6 @@ from traitlets.config import Config
 
 from gradschool.environment import put_scripts_on_path
 
-SECONDS_PER_CELL = 60
-
 
 def _nbgrader(*names: str) -> list[str]:
     return [f"nbgrader.preprocessors.{name}" for name in names]
@@ -30,13 +28,11 @@ def configure(c: Config, root: Path) -> None:
     # A rubric lives in its read-only prompt, which autograde restores for the marker to see.
     c.ClearMarkScheme.enforce_metadata = False
 
-    c.Execute.timeout = SECONDS_PER_CELL
-    c.Autograde.autograde_preprocessors = [
-        *_nbgrader("Execute", "IgnorePattern"),
-        _ours("IgnoreStderrBesideVerdicts"),
-        "nbconvert.preprocessors.ClearMetadataPreprocessor",
-        *_nbgrader("LimitOutput", "SaveAutoGrades", "AssignLatePenalties", "CheckCellMetadata"),
-    ]
+    # The first pass repairs the notebook and runs it in the sandbox, so the second only has to score it.
+    c.Autograde.sanitize_preprocessors = ["gradschool.grading.plugin.RepairAndRun"]
+    c.Autograde.autograde_preprocessors = _nbgrader(
+        "SaveAutoGrades", "AssignLatePenalties", "CheckCellMetadata"
+    )
     c.GenerateFeedback.preprocessors = [
         *_nbgrader("GetGrades"),
         _ours("WithholdSecrets"),

@@ -1,57 +1,139 @@
-"""Runs code cells in a fresh kernel of this Python."""
+"""Runs a program to its end. A cell that hangs or crashes costs only itself."""
 
-import os
-import subprocess
-from collections.abc import Sequence
+import base64
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from nbclient import NotebookClient
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from nbformat import NotebookNode, v4
+from nbformat import NotebookNode
 
-from gradschool.grading.config import SECONDS_PER_CELL
+from gradschool.cells import Role
+from gradschool.grading import limits
+from gradschool.grading.outputs import clean_outputs, passed, stopped
+from gradschool.grading.repair import Program, Step
+from gradschool.grading.workers import GraderError, Run, RunEnded, Workers
+from gradschool.verdict import NOT_ATTEMPTED, Verdict
 
-# IPython's own exit() ends the kernel a moment later, during some innocent cell.
-_PRELUDE = "from sys import exit, exit as quit"
-
-
-class _OwnPython(AsyncKernelManager):
-    """Ignores installed kernel specs: the user's "python3" may be another environment's."""
-
-    def __init__(self, **options: object) -> None:
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+# After its interrupt, a cell has this long to stop before its process is ended.
+_SECONDS_OF_GRACE = 2
+_SECONDS_FOR_SETUP = 120
+_ROLES = {Role.SETUP: "setup", Role.TEST: "test"}
 
 
-def run_cells(
-    sources: Sequence[str], folder: Path, device: str, timeout: int = SECONDS_PER_CELL
-) -> list[list[NotebookNode]]:
-    """Each cell's outputs. One that hangs or kills the kernel gets an error, and the rest run without it."""
-    fatal: dict[int, NotebookNode] = {}
-    while True:
-        program = [_PRELUDE, *("" if i in fatal else source for i, source in enumerate(sources))]
-        notebook = v4.new_notebook(cells=[v4.new_code_cell(source) for source in program])
-        started: list[int] = []
-        client = NotebookClient(
-            notebook,
-            kernel_name="python3",
-            kernel_manager_class=_OwnPython,
-            timeout=timeout,
-            allow_errors=True,
-            shutdown_kernel="immediate",
-            store_widget_state=False,
-            on_cell_execute=lambda cell_index, started=started, **_: started.append(cell_index),
-        )
-        client.log.disabled = True
+@dataclass
+class Execution:
+    program: Program
+    workers: Workers
+    seconds_per_cell: float = limits.SECONDS_PER_CELL
+    # Put in the scratch folder; or else the user's own folder to run in.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    folder: Path | None = None
+
+    def run(self) -> dict[Step, list[NotebookNode]]:
+        """Each step's outputs. Whatever a person should know is added to the program's notes and flags."""
+        self._outputs: dict[Step, list[NotebookNode]] = {}
+        self._endings: Counter[Step] = Counter()
+        self._output_left = limits.OUTPUT_CHARACTERS_PER_NOTEBOOK
+        self._retried: set[Step] = set()
+        allowed = limits.CELL_TIMEOUTS_PER_NOTEBOOK * max(self.seconds_per_cell, limits.SECONDS_PER_CELL)
+        self._deadline = time.monotonic() + allowed
+        files = {name: base64.b64encode(data).decode() for name, data in self.files.items()}
+        answer_names = sorted(self.program.blueprint.names_bound_by(Role.ANSWER))
+        finished = False
+        while (
+            not finished and self._endings.total() < 2 * limits.CRASHES and time.monotonic() < self._deadline
+        ):
+            with self.workers.run(files, answer_names, self.folder) as run:
+                finished = self._attempt(run)
+        if not finished:
+            cause = f"the notebook passed its limit of {allowed:g} s or {limits.CRASHES} crashes"
+            self._flag(f"Some tests did not run: {cause}.")
+            for step in self.program.steps:
+                self._outputs.setdefault(step, [stopped(cause)] if step.role == Role.TEST else [])
+        return self._outputs
+
+    def _attempt(self, run: Run) -> bool:
+        """Goes on from where the last process died, having rebuilt its state. False if this one dies too."""
+        steps = self.program.steps
+        if not all(self._step(run, x) for x in steps if x.role != Role.TEST or x not in self._outputs):
+            return False
+        # An answer may lean on a helper that the student wrote further down.
+        last_own = max((place for place, step in enumerate(steps) if step.part is None), default=0)
+        for test in (
+            step for step in steps[:last_own] if step.role == Role.TEST and step not in self._retried
+        ):
+            first = self._outputs[test]
+            verdict = Verdict.among(first)
+            if verdict and verdict.kind in ("raised", NOT_ATTEMPTED):
+                self._retried.add(test)
+                alive = self._step(run, test)
+                if alive and passed(self._outputs[test]):
+                    self.program.notes.append(f"`{verdict.exercise}` passes with code from further down.")
+                else:
+                    self._outputs[test] = first
+                if not alive:
+                    return False
+        return True
+
+    def _step(self, run: Run, step: Step) -> bool:
+        # Two marks against a cell leave only its definitions, and four leave nothing.
+        if self._endings[step] >= 4:
+            return True
+        if time.monotonic() > self._deadline:
+            return False
+        seconds = max(self.seconds_per_cell, _SECONDS_FOR_SETUP * (step.role == Role.SETUP))
+        request = {
+            "source": step.source,
+            "role": _ROLES.get(step.role, "student"),  # type: ignore[arg-type]
+            "seconds": seconds,
+            "definitions_only": self._endings[step] >= 2,
+        }
         try:
-            client.execute(
-                cwd=folder, env={**os.environ, "GRADSCHOOL_DEVICE": device}, stderr=subprocess.DEVNULL
+            reply = run.ask(request, seconds + _SECONDS_OF_GRACE)
+        except RunEnded as ended:
+            self._blame(step, run.end() or (f"it ran for over {seconds:g} s" if ended.timed_out else ""))
+            return False
+        self._keep(step, reply)
+        return True
+
+    def _blame(self, step: Step, limit: str) -> None:
+        # Something outside may have killed the process, so a crash counts only when it happens again.
+        self._endings[step] += 2 if limit else 1
+        if self._endings[step] >= 2:
+            cause = limit or "it crashed Python"
+            if step.role == Role.SETUP:
+                raise GraderError(f"The lesson's own set-up failed: {cause}.")
+            self._outputs[step] = [stopped(cause)]
+            self._flag(f"{_name(step)} was stopped: {cause}.")
+
+    def _keep(self, step: Step, reply: dict[str, Any]) -> None:
+        outputs = clean_outputs(reply["outputs"], is_test=step.role == Role.TEST)
+        if step.role == Role.SETUP and (errors := [x for x in outputs if x.output_type == "error"]):
+            raise GraderError(f"The lesson's own set-up failed: {errors[0].ename}: {errors[0].evalue}")
+        if isinstance(changed := reply.get("tampered"), list) and changed:
+            names = ", ".join(sorted({str(name)[:80] for name in changed})[:5])
+            self._flag(
+                f"The code replaced part of the checks ({names}). That was undone, and earned nothing."
             )
-        except (CellTimeoutError, DeadKernelError) as error:
-            cause = (
-                "it crashed Python" if isinstance(error, DeadKernelError) else f"it ran for over {timeout} s"
-            )
-            fatal[started[-1] - 1] = v4.new_output("error", ename="Stopped", evalue=cause, traceback=[])
-        else:
-            return [[fatal[i]] if i in fatal else cell.outputs for i, cell in enumerate(notebook.cells[1:])]
+        if step.role != Role.TEST:
+            if step in self._outputs:
+                return
+            self._output_left -= len(str(outputs))
+            outputs = outputs if self._output_left > 0 else []
+        if reply.get("timed_out"):
+            self._endings[step] += 2
+            self._flag(f"{_name(step)} was stopped: it ran for over {self.seconds_per_cell:g} s.")
+        self._outputs[step] = outputs
+
+    def _flag(self, flag: str) -> None:
+        if flag not in self.program.flags:
+            self.program.flags.append(flag)
+
+
+def _name(step: Step) -> str:
+    if step.part and step.part.name and step.role:
+        return f"The {step.role.lower()} cell `{step.part.name}`"
+    return "A cell of the student's own"

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from gradschool.errors import UserError
-from gradschool.grading.reading import Cell, NotALesson, identify, read_cells
+from gradschool.grading.blueprint import Blueprint
+from gradschool.grading.identity import identify
+from gradschool.grading.reading import Cell, Unreadable, parse, read_file
 from gradschool.lessons.catalog import Lesson, all_lessons
 from gradschool.lessons.workspace import default_folder
 
@@ -13,23 +14,28 @@ class Found(NamedTuple):
     path: Path
     cells: list[Cell]
     lesson: Lesson
+    blueprint: Blueprint
 
 
 def find_notebooks(paths: list[Path]) -> tuple[list[Found], dict[Path, str]]:
     """Our notebooks among `paths`, and a message for each path that gave none."""
-    lessons = all_lessons()
+    lessons = {Blueprint(lesson.path("source")): lesson for lesson in all_lessons()}
     found: list[Found] = []
     problems: dict[Path, str] = {}
     for path in paths or [default_folder() if default_folder().is_dir() else Path()]:
         before = len(found) + len(problems)
         for file in _notebooks_in(path) if path.is_dir() else [path]:
             try:
-                cells = read_cells(file)
-                found.append(Found(file, cells, identify(file, cells, lessons)))
-            except UserError as error:
-                # A folder may hold other notebooks too, but a damaged one may have been a lesson.
-                if file == path or not isinstance(error, NotALesson):
-                    problems[file] = str(error)
+                cells = parse(file.name, read_file(file))
+            except Unreadable as error:
+                problems[file] = f"{file} is not a gradschool notebook: {error}."
+                continue
+            if blueprint := identify(cells, lessons):
+                found.append(Found(file, cells, lessons[blueprint], blueprint))
+            elif file == path:
+                problems[file] = (
+                    f"{file} is not a gradschool notebook: it holds none of the course's exercises."
+                )
         if len(found) + len(problems) == before:
             problems[path] = (
                 f"There is no gradschool notebook in {path.resolve()}. `gradschool start` makes them."

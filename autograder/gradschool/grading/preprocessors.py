@@ -12,10 +12,8 @@ from gradschool.cells import BEGIN_HIDDEN, BEGIN_REPLACEMENT, fingerprint
 from gradschool.verdict import MIME_TYPE, Verdict
 
 Step = tuple[NotebookNode, Any]
-
-
-def _is_test(cell: NotebookNode) -> bool:
-    return cell.cell_type == "code" and utils.is_grade(cell) and not utils.is_solution(cell)
+# The id of the cell that tells the marker what was repaired.
+NOTES_CELL = "gradschool-notes"
 
 
 class ClearSolutionsKeepingStarters(ClearSolutions):
@@ -30,17 +28,12 @@ class ClearSolutionsKeepingStarters(ClearSolutions):
         return cell, resources
 
 
-class IgnoreStderrBesideVerdicts(NbGraderPreprocessor):
-    """A warning from a logger or from C++ gets past the check, and nbgrader would score it as a failure."""
-
-    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> Step:
-        if _is_test(cell) and Verdict.among(cell.outputs):
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-        return cell, resources
-
-
 class WithholdSecrets(NbGraderPreprocessor):
     """Takes rubrics, hidden tests and all that hidden tests printed out of a student's feedback."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> Step:
+        nb.cells = [cell for cell in nb.cells if cell.get("id") != NOTES_CELL]
+        return super().preprocess(nb, resources)
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> Step:
         # Only locked cells hold the instructor's text. A student's own may have any delimiter in it.

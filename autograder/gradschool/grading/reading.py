@@ -1,71 +1,111 @@
-"""Reads a notebook as people really save it, and works out which lesson it is."""
+"""Reads a notebook as people really save and export it."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gradschool.cells import Marker, Role, marker_of
 from gradschool.errors import UserError
-from gradschool.lessons.catalog import Lesson
+from gradschool.grading import limits
 
-MOST_MEGABYTES = 100
-_ROLES = {role.name.lower(): role for role in Role}
+_SCRIPT_BREAK = re.compile(r"^# (?:In\[.*\]:|%%.*)$", re.MULTILINE)
+_FENCE = re.compile(r"^```+ ?\{?(?:python|ipython|code-cell).*\n((?s:.*?))^```+ *$", re.MULTILINE)
+_WRITTEN = re.compile(
+    r"<!-- Answer: \w+ -->(?s:.*?)(?=^(?:# )?#{2,3} |^# (?:%%|In\[)|^\"\"\"|\Z)", re.MULTILINE
+)
+_PICTURES_OF_A_NOTEBOOK = {b"%pdf": "a PDF", b"<!doctype html": "a web page", b"<html": "a web page"}
 
 
-class NotALesson(UserError):
-    """A sound notebook that is none of ours."""
+class Unreadable(UserError):
+    """The message is a clause about the file: "it is empty"."""
 
 
 @dataclass(frozen=True)
 class Cell:
     is_code: bool
     source: str
-    marker: Marker | None
+    grade_id: str = ""
 
 
-def read_cells(path: Path) -> list[Cell]:
+def read_file(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MOST_MEGABYTES * 2**20:
-            raise UserError(f"{path} is over {MOST_MEGABYTES} MB. Clear its outputs and save it again.")
-        data = path.read_bytes()
+        require_size(path.stat().st_size)
+        return path.read_bytes()
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    if not data.strip():
-        raise UserError(f"{path} is empty, so it is not a gradschool notebook.")
+        raise Unreadable(f"it cannot be read: {error.strerror}") from None
+
+
+def require_size(size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise Unreadable(
+            f"it is over {limits.FILE_BYTES // limits.MEGABYTE} MB; clear its outputs and save it again"
+        )
+
+
+def parse(name: str, data: bytes) -> list[Cell]:
+    text = _decode(data).strip("\0 \t\r\n\ufeff")
+    if not text:
+        raise Unreadable("it is empty")
+    for start, what in _PICTURES_OF_A_NOTEBOOK.items():
+        if text[:20].lower().encode(errors="replace").startswith(start):
+            raise Unreadable(f"it is {what}, which cannot be run")
+    if text.startswith(("{", "[")):
+        cells = _notebook(text)
+    elif name.lower().endswith((".py", ".md")) or "# Answer: " in text:
+        _require_amount(0, len(text))
+        cells = _export(_tidy(text))
+    else:
+        raise Unreadable("it is not an .ipynb file")
+    _require_amount(len(cells), sum(len(cell.source) for cell in cells))
+    return cells
+
+
+def _require_amount(cells: int, characters: int) -> None:
+    if cells > limits.CELLS or characters > limits.CODE_CHARACTERS:
+        raise Unreadable(f"it has over {limits.CELLS} cells or {limits.CODE_CHARACTERS:,} characters of text")
+
+
+def _decode(data: bytes) -> str:
     try:
-        text = data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+        return data.decode("cp1252", errors="replace")
+
+
+def _tidy(text: str) -> str:
+    # A picture pasted into a cell is not text, and Python refuses the spaces that web pages use.
+    text = re.sub(r"(?<=;base64,)[\w+/=]{1000,}", "", text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    return re.sub("[\0\ufeff\u200b\ud800-\udfff]", "", text)
+
+
+def _notebook(text: str) -> list[Cell]:
     try:
-        return [_cell(cell) for cell in json.loads(text, strict=False)["cells"]]
+        notebook, _ = json.JSONDecoder(strict=False).raw_decode(text)
+        sheets = notebook.get("worksheets") or [notebook]
+        return [_cell(cell) for sheet in sheets for cell in sheet["cells"]]
     except (ValueError, RecursionError):
-        cause = "it is cut short or damaged" if text.lstrip().startswith("{") else "it is not an .ipynb file"
+        raise Unreadable("it is cut short or damaged") from None
     except (KeyError, TypeError, AttributeError):
-        cause = "it is JSON, but has no notebook cells"
-    raise UserError(f"{path} is not a gradschool notebook: {cause}.")
+        raise Unreadable("it is JSON, but has no notebook cells") from None
 
 
 def _cell(cell: dict[str, Any]) -> Cell:
-    source = "".join(cell.get("source") or "").replace("\r\n", "\n")
-    marker = marker_of(source)
-    grade_id = ((cell.get("metadata") or {}).get("nbgrader") or {}).get("grade_id") or ""
-    role, _, name = grade_id.partition("-")
-    if role in _ROLES:
-        marker = Marker(_ROLES[role], name)
-    return Cell(cell.get("cell_type") == "code", source, marker)
+    try:
+        grade_id = str(cell["metadata"]["nbgrader"]["grade_id"])
+    except (KeyError, TypeError):
+        grade_id = ""
+    source = "".join(cell.get("source") or cell.get("input") or "")
+    return Cell(cell.get("cell_type", "code") == "code", _tidy(source), grade_id)
 
 
-def identify(path: Path, cells: list[Cell], lessons: list[Lesson]) -> Lesson:
-    """By the names of its exercises, so that neither the file's name nor its metadata matters."""
-    names = {
-        cell.marker.name for cell in cells if cell.marker and cell.marker.role in (Role.ANSWER, Role.TEST)
-    }
-
-    def shared(lesson: Lesson) -> int:
-        return len(names & {exercise.name for exercise in lesson.exercises})
-
-    best = max(lessons, key=shared)
-    if not shared(best):
-        raise NotALesson(f"{path} is not a gradschool notebook: it holds none of the course's exercises.")
-    return best
+def _export(text: str) -> list[Cell]:
+    """The code and the written answers in a script or a Markdown file."""
+    written = [
+        Cell(False, re.sub(r"^# ?", "", answer, flags=re.MULTILINE)) for answer in _WRITTEN.findall(text)
+    ]
+    return [
+        *(Cell(True, code.strip("\n")) for code in _FENCE.findall(text) or _SCRIPT_BREAK.split(text)),
+        *written,
+    ]

@@ -12,6 +12,12 @@ from gradschool.errors import UserError
 from gradschool.grading.config import configure
 
 
+def silent_log() -> logging.Logger:
+    log = logging.Logger("nbgrader", logging.ERROR)
+    log.addHandler(logging.NullHandler())
+    return log
+
+
 def generate_releases(root: Path, *, record: bool) -> None:
     """With `record`, the lessons are entered in the gradebook too."""
     config = Config()
@@ -22,7 +28,7 @@ def generate_releases(root: Path, *, record: bool) -> None:
         config.SaveCells.enabled = False
 
     complaints = io.StringIO()
-    log = logging.Logger("nbgrader", logging.ERROR)
+    log = silent_log()
     log.addHandler(logging.StreamHandler(complaints))
     try:
         GenerateAssignment(CourseDirectory(config=config), config=config, log=log).start()

@@ -79,26 +79,35 @@ def exercises_of(master: NotebookNode) -> list[Exercise]:
 
 
 @cache
-def course_root() -> Path:
+def all_course_roots() -> list[Path]:
+    """The checkout, if this runs from one, and then the installed copy."""
     checkout = Path(__file__).resolve().parents[3]
-    if (checkout / "course" / "lessons").is_dir():
-        return checkout
-    for file in metadata.files("gradschool") or []:
-        if file.parts[-5:-2] == ("share", "gradschool", "source"):
-            return Path(file.locate()).resolve().parents[2]
-    raise UserError("The lessons are missing from this installation. Install gradschool again.")
+    roots = [checkout] if (checkout / "course" / "lessons").is_dir() else []
+    for distribution in metadata.distributions(name="gradschool"):
+        masters = [x for x in distribution.files or [] if x.parts[-5:-2] == ("share", "gradschool", "source")]
+        roots += [Path(master.locate()).resolve().parents[2] for master in masters[:1]]
+    return roots
 
 
-def all_lessons(root: Path | None = None) -> list[Lesson]:
-    root = root or course_root()
+def course_root() -> Path:
+    if not all_course_roots():
+        raise UserError("The lessons are missing from this installation. Install gradschool again.")
+    return all_course_roots()[0]
+
+
+def all_lessons() -> list[Lesson]:
+    root = course_root()
     lessons = [Lesson(folder.name, root) for folder in sorted(root.glob("source/*"))]
     return [lesson for lesson in lessons if lesson.path("source").is_file()]
 
 
-def find_lesson(wanted: str, root: Path | None = None) -> Lesson:
+def match_lesson(wanted: str, names: list[str]) -> str:
     """By folder name or number: `02_indexing`, `02` or `2`."""
-    lessons = all_lessons(root)
-    for lesson in lessons:
-        if wanted.rstrip("/") == lesson.name or wanted.zfill(2) == lesson.name.partition("_")[0]:
-            return lesson
-    raise UserError(f"There is no lesson {wanted!r}. The lessons are: {', '.join(x.name for x in lessons)}.")
+    for name in names:
+        if wanted.rstrip("/") == name or wanted.zfill(2) == name.partition("_")[0]:
+            return name
+    raise UserError(f"There is no lesson {wanted!r}. The lessons are: {', '.join(names)}.")
+
+
+def find_lesson(wanted: str) -> Lesson:
+    return Lesson(match_lesson(wanted, [lesson.name for lesson in all_lessons()]), course_root())

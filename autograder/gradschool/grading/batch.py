@@ -1,0 +1,186 @@
+"""Grades a lesson for a whole class."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+from nbformat import NotebookNode
+from nbgrader import utils
+
+from gradschool.cells import fingerprint
+from gradschool.grading.classroom import Classroom
+from gradschool.grading.execution import Execution
+from gradschool.grading.gradebook import Entry, LessonBook
+from gradschool.grading.outputs import passed
+from gradschool.grading.reading import Unreadable, parse, read_file
+from gradschool.grading.records import Record, write_whole
+from gradschool.grading.repair import repair
+from gradschool.grading.results import graded_notebook, outputs_of_tests
+from gradschool.grading.submissions import EXCHANGE_FILES, Submission
+from gradschool.grading.workers import GraderError, NoSandbox, Workers
+
+GRADER_FAILED = "The grader failed, through no fault of the student's. Run `gradschool grade` again."
+_CHANGED = "The answer to `{}` has changed since it was marked. The mark was kept."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    submission: Submission
+    # None if there was nothing for this lesson among the student's files.
+    record: Record | None
+    notebook: NotebookNode | None = None
+
+
+@cache
+def _grader_digest() -> str:
+    """A new release of the checks, or of torch, may judge an answer differently."""
+    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    return hashlib.sha256(b"".join([*code, version("torch").encode()])).hexdigest()[:16]
+
+
+class Batch:
+    def __init__(
+        self, classroom: Classroom, book: LessonBook, lesson: str, workers: Workers, timeout: float
+    ) -> None:
+        self._classroom, self._book, self._lesson = classroom, book, lesson
+        self._workers, self._timeout = workers, timeout
+        self._files = classroom.lesson_files(lesson)
+        self._stamp = Record(
+            lesson=classroom.lesson_digest(lesson),
+            settings=f"{_grader_digest()} {workers.device} {timeout:g}",
+        )
+        self._entries = book.entries()
+        self.unchanged = 0
+
+    def _folder(self, student: str) -> Path:
+        return self._classroom.path("autograded", student, self._lesson)
+
+    def pending(self, *, force: bool) -> list[str]:
+        students = []
+        for student in self._classroom.students():
+            submission = self._classroom.submission(student, self._lesson)
+            if not force and self._is_current(submission):
+                self.unchanged += 1
+            elif submission.files or (submission.folder / self._lesson).is_dir():
+                students.append(student)
+        return students
+
+    def _is_current(self, submission: Submission) -> bool:
+        folder = self._folder(submission.student)
+        old = Record.read(folder)
+        if old is None or (old.lesson, old.settings) != (self._stamp.lesson, self._stamp.settings):
+            return False
+        intact = submission.student in self._entries and (folder / f"{self._lesson}.ipynb").is_file()
+        return bool(old.unreadable or intact) and old.work == submission.digest()
+
+    def grade(self, students: Iterable[str], jobs: int) -> Iterator[bool]:
+        """Yields, as each student is done, whether they had work for this lesson. Only this thread writes."""
+        self._book.follow_master()
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            for outcome in _as_done(pool, self._grade_one, students, 2 * jobs):
+                if outcome.record:
+                    self._save(outcome.submission, outcome.record, outcome.notebook)
+                yield outcome.record is not None
+        except BaseException:
+            self._workers.stop()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def failing_in_master(self) -> list[str]:
+        """The tests that the lesson's own solution fails, which after an edit means a faulty test."""
+        master = self._classroom.path("source", ".", self._lesson) / f"{self._lesson}.ipynb"
+        program = repair(parse(master.name, read_file(master)), self._classroom.blueprints[self._lesson])
+        try:
+            outputs = Execution(program, self._workers, self._timeout, self._files).run()
+        except GraderError:
+            # Each submission will meet this too, and say so.
+            return []
+        return [test.name for test, shown in outputs_of_tests(program, outputs).items() if not passed(shown)]
+
+    def _grade_one(self, student: str) -> Outcome:
+        submission = self._classroom.submission(student, self._lesson)
+        try:
+            record = replace(self._stamp, work=submission.digest())
+            try:
+                program = submission.program()
+            except Unreadable as error:
+                return Outcome(submission, replace(record, unreadable=str(error)))
+            if program is None:
+                return Outcome(submission, None)
+            outputs = Execution(
+                program, self._workers, self._timeout, submission.modules() | self._files
+            ).run()
+            written = {
+                x.id: fingerprint(text) for x, text in program.answers.items() if utils.is_grade(x.cell)
+            }
+            record = replace(record, notes=program.notes, flags=program.flags, written=written)
+            return Outcome(submission, record, graded_notebook(program, outputs))
+        except NoSandbox:
+            raise
+        except Exception as error:
+            cause = error if isinstance(error, GraderError) else f"{type(error).__name__}: {error}"
+            return Outcome(submission, Record(unreadable=f"{GRADER_FAILED} ({cause})"))
+
+    def _save(self, submission: Submission, record: Record, notebook: NotebookNode | None) -> None:
+        folder, path = self._folder(submission.student), Path(f"{self._lesson}.ipynb")
+        old = Record.read(folder) or Record()
+        record = _with_changed_answers(record, old, self._entries.get(submission.student, Entry()))
+        # If this is cut short, the record says so, and the next run starts this student again.
+        replace(old, work="", unreadable="Grading was interrupted. Run `gradschool grade` again.").write(
+            folder
+        )
+        timestamp = _timestamp(submission, record)
+        if notebook:
+            write_whole(folder / path, json.dumps(notebook))
+        else:
+            (folder / path).unlink(missing_ok=True)
+        for name in EXCHANGE_FILES:
+            text = submission.exchange_file(name) if timestamp or name != "timestamp.txt" else ""
+            if text:
+                write_whole(folder / name, text)
+            else:
+                (folder / name).unlink(missing_ok=True)
+        self._book.save(submission.student, notebook, timestamp)
+        record.write(folder)
+
+
+def _with_changed_answers(record: Record, old: Record, entry: Entry) -> Record:
+    """Flags each answer that is no longer the one its mark was given for, until the mark changes too."""
+    written, flags = dict(record.written), list(record.flags)
+    for name, was in old.written.items():
+        if (mark := entry.marks.get(name)) and mark.manual is not None:
+            text, _, marked = was.partition(" ")
+            if written.get(name) != text and marked in ("", str(mark.manual)):
+                written[name] = f"{text} {mark.manual}"
+                flags += [] if record.unreadable else [_CHANGED.format(name.removeprefix("answer-"))]
+    return replace(record, written=written, flags=flags)
+
+
+def _timestamp(submission: Submission, record: Record) -> datetime | None:
+    try:
+        return utils.parse_utc(submission.exchange_file("timestamp.txt").strip() or None)
+    except (ValueError, OverflowError):
+        record.flags.append("timestamp.txt is not a date, so no late penalty was applied.")
+        return None
+
+
+def _as_done(
+    pool: ThreadPoolExecutor, work: Callable[[str], Outcome], students: Iterable[str], most: int
+) -> Iterator[Outcome]:
+    """Keeps only `most` submissions in memory, however large the class."""
+    waiting = iter(students)
+    running: set[Future[Outcome]] = set()
+    while running := running | {
+        pool.submit(work, student) for student in islice(waiting, most - len(running))
+    }:
+        done, running = wait(running, return_when=FIRST_COMPLETED)
+        yield from (future.result() for future in done)

@@ -1,0 +1,99 @@
+"""Works out which of the lesson's cells each of a student's cells is, undoing merges and splits."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gradschool.cells import Role, fingerprint, marker_of
+from gradschool.grading import pycode
+from gradschool.grading.blueprint import Blueprint, Part
+from gradschool.grading.reading import Cell
+
+_MARKER_LINE = re.compile(rf"^(?=# (?:{'|'.join(Role)}): )", re.MULTILINE)
+_MOST_PIECES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Recognised:
+    is_code: bool
+    source: str
+    # None for a cell of the student's own.
+    part: Part | None
+
+    @property
+    def untouched(self) -> bool:
+        if self.part is None:
+            return False
+        same_text = fingerprint(self.source) == fingerprint(self.part.handed_out)
+        return same_text or (self.is_code and pycode.same_code(self.source, self.part.handed_out))
+
+
+def recognise(cells: list[Cell], blueprint: Blueprint) -> tuple[list[Recognised], list[str]]:
+    """The cells, and a note for each sort of repair that it took."""
+    notes: list[str] = []
+    found = []
+    for cell in _rejoined([*_separated(cells, blueprint, notes)], notes):
+        part = _part_for(cell, blueprint)
+        if part and part.id and cell.grade_id != part.id:
+            notes.append("Cells without their nbgrader metadata were recognised by their text.")
+        found.append(Recognised(cell.is_code, cell.source, part))
+    return found, list(dict.fromkeys(notes))
+
+
+def _part_for(cell: Cell, blueprint: Blueprint) -> Part | None:
+    marker = marker_of(cell.source)
+    marked = marker and blueprint.by_id.get(marker.grade_id)
+    same_text = blueprint.by_text.get(fingerprint(cell.source))
+    if marker and marker.role == Role.DEMO and not same_text:
+        return next((x for x in blueprint.having(Role.DEMO) if marker_of(x.handed_out) == marker), None)
+    return marked or blueprint.by_id.get(cell.grade_id) or same_text
+
+
+def _separated(cells: list[Cell], blueprint: Blueprint, notes: list[str]) -> Iterator[Cell]:
+    """Gives each cell its proper type, and splits merged cells at their markers."""
+    for cell in cells:
+        part = _part_for(cell, blueprint)
+        if part and part.role and part.is_code != cell.is_code:
+            notes.append(
+                f"The cell `{part.name or 'Demo'}` had been changed to another type, and was changed back."
+            )
+            source = (
+                re.sub(r"^```.*\n?", "", cell.source, flags=re.MULTILINE) if part.is_code else cell.source
+            )
+            cell = replace(cell, is_code=part.is_code, source=source)
+        pieces = [
+            x for x in (_MARKER_LINE.split(cell.source) if cell.is_code else [cell.source]) if x.strip()
+        ]
+        if len(pieces) > 1:
+            notes.append("Merged cells were separated.")
+        for number, piece in enumerate(pieces):
+            yield Cell(cell.is_code, piece.rstrip(), "" if number else cell.grade_id)
+
+
+def _rejoined(cells: list[Cell], notes: list[str]) -> Iterator[Cell]:
+    """Joins a code cell to those after it, where they make sense only together."""
+    start = 0
+    while start < len(cells):
+        first, taken = cells[start], 1
+        joined = source = first.source
+        for count, piece in enumerate(
+            cells[start + 1 : start + _MOST_PIECES] if first.is_code else [], start=2
+        ):
+            if not piece.is_code or marker_of(piece.source):
+                break
+            if pycode.analyse(source) and pycode.analyse(piece.source) and not _continues(piece.source):
+                break
+            source = f"{source}\n{piece.source}"
+            if pycode.analyse(source):
+                joined, taken = source, count
+        if taken > 1:
+            notes.append("A cell that had been split in the middle of a statement was joined again.")
+        yield replace(first, source=joined)
+        start += taken
+
+
+def _continues(source: str) -> bool:
+    code = "\n".join(
+        line for line in source.splitlines() if line.strip() and not line.lstrip().startswith("#")
+    )
+    return code[:1].isspace()

@@ -1,0 +1,52 @@
+"""A small made-up class to try grading on."""
+
+import json
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode, v4
+
+from gradschool.cells import Marker, Role, marker_of
+from gradschool.lessons.catalog import find_lesson
+from gradschool.lessons.solutions import solution_in
+
+LESSON = "02_indexing"
+_MISTAKES = {
+    "flip_backward": "def flip_backward(grad_y, x, dims):\n    return grad_y.flip(dims[0])",
+    "lookup_backward": (
+        "def lookup_backward(grad_y, table, index):\n"
+        "    grad = torch.zeros_like(table)\n    grad[index] += grad_y\n    return grad"
+    ),
+}
+
+
+def answered(lesson: str, *, solve: bool = False, **answers: str) -> NotebookNode:
+    """The student version, with every reference solution if `solve`, and with `answers` in their cells."""
+    found = find_lesson(lesson)
+    notebook = nbformat.read(found.path("release"), as_version=4)
+    for exercise in found.exercises:
+        cell = next(x for x in notebook.cells if marker_of(x.source) == Marker(Role.ANSWER, exercise.name))
+        reference = solution_in(found.cell(Role.ANSWER, exercise.name).source).text
+        if text := answers.get(exercise.name, reference if solve else None):
+            cell.source = f"{cell.source.splitlines()[0]}\n{text}"
+    return notebook
+
+
+def add_sample_submissions(root: Path) -> None:
+    stripped, crashing = answered(LESSON, solve=True), answered(LESSON, solve=True)
+    for cell in stripped.cells:
+        cell.metadata = {}
+    crashing.cells.insert(4, v4.new_code_cell("import os\nos._exit(1)"))
+    solved, usual = json.dumps(answered(LESSON, solve=True)), f"{LESSON}.ipynb"
+    for student, name, text in [
+        ("all_correct", usual, solved),
+        ("two_mistakes", usual, json.dumps(answered(LESSON, solve=True, **_MISTAKES))),
+        ("untouched", usual, json.dumps(answered(LESSON))),
+        ("renamed_file", f"{LESSON} (1).ipynb", solved),
+        ("no_metadata", usual, json.dumps(stripped)),
+        ("crashing_cell", usual, json.dumps(crashing)),
+        ("cut_short", usual, solved[:9000]),
+    ]:
+        folder = root / "submitted" / student / LESSON
+        folder.mkdir(parents=True)
+        (folder / name).write_text(text, encoding="utf-8")

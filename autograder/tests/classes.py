@@ -1,0 +1,95 @@
+"""Class folders and damaged notebooks for the grading tests."""
+
+import copy
+import csv
+import io
+import json
+from functools import cache
+
+from nbformat import v4
+
+from commands import GRADSCHOOL, run
+from gradschool.grading.creation import create_class
+from gradschool.grading.sample import LESSON, answered
+
+FULL = 28
+FLIP = "def flip_backward(grad_y, x, dims):\n    return grad_y.flip(dims)"
+WRONG_FLIP = "def flip_backward(grad_y, x, dims):\n    return grad_y"
+USUAL = f"{LESSON}/{LESSON}.ipynb"
+
+
+@cache
+def _solved():
+    return answered(LESSON, solve=True)
+
+
+def solved(*changes):
+    """A solved lesson, after each of `changes` has been applied to its list of cells."""
+    notebook = copy.deepcopy(_solved())
+    for change in changes:
+        change(notebook.cells)
+    return notebook
+
+
+def place(cells, beginning):
+    return next(i for i, cell in enumerate(cells) if cell.source.startswith(beginning))
+
+
+def insert(source, before="# Answer: flip_backward", new=v4.new_code_cell):
+    return lambda cells: cells.insert(place(cells, before), new(source))
+
+
+def retext(beginning, change):
+    def apply(cells):
+        cell = cells[place(cells, beginning)]
+        cell.source = change(cell.source)
+
+    return apply
+
+
+def flip_answer(source):
+    return retext("# Answer: flip_backward", lambda _: f"# Answer: flip_backward\n{source}")
+
+
+def delete(beginning):
+    return lambda cells: cells.pop(place(cells, beginning))
+
+
+def duplicate(beginning):
+    return lambda cells: cells.insert(place(cells, beginning), copy.deepcopy(cells[place(cells, beginning)]))
+
+
+def strip_metadata(cells):
+    for cell in cells:
+        cell.metadata = {}
+
+
+def hand_in(root, student, work, name=USUAL):
+    """`work` is a notebook, a file's text or bytes, or a dict of those by name."""
+    if isinstance(work, dict) and "nbformat" not in work:
+        return [hand_in(root, student, content, file) for file, content in work.items()]
+    path = root / "submitted" / student / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = json.dumps(work) if isinstance(work, dict) else work
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def class_with(root, submissions):
+    create_class(root)
+    for student, work in submissions.items():
+        hand_in(root, student, work)
+    return root
+
+
+def grade(root, *options, expect=0):
+    return run(*GRADSCHOOL, "grade", *options, cwd=root, expect=expect).stdout
+
+
+def exported(root):
+    rows = csv.DictReader(io.StringIO(run(*GRADSCHOOL, "export", cwd=root).stdout))
+    return {row["student_id"]: row for row in rows if row["assignment"] == LESSON}
+
+
+def graded_text(root, student):
+    return (root / "autograded" / student / USUAL).read_text(encoding="utf-8")

@@ -1,0 +1,137 @@
+"""Seeded property tests of the repair step. They run no student code."""
+
+import copy
+import json
+import random
+
+import pytest
+from nbformat import v4
+
+from gradschool.cells import Role, marker_of
+from gradschool.grading import pycode
+from gradschool.grading.blueprint import Blueprint
+from gradschool.grading.identity import identify
+from gradschool.grading.reading import Unreadable, parse
+from gradschool.grading.repair import repair
+from gradschool.grading.sample import answered
+from gradschool.lessons.catalog import all_lessons
+
+BLUEPRINTS = {lesson.name: Blueprint(lesson.path("source")) for lesson in all_lessons()}
+every_lesson = pytest.mark.parametrize("lesson", BLUEPRINTS)
+
+
+def role_of(cell):
+    return getattr(marker_of(cell.source), "role", None)
+
+
+def copy_a_cell(cells, rng):
+    cells.insert(rng.randrange(len(cells)), copy.deepcopy(rng.choice(cells)))
+
+
+def move_a_cell(cells, rng):
+    cells.insert(rng.randrange(len(cells)), cells.pop(rng.randrange(len(cells))))
+
+
+def delete_a_given_cell(cells, rng):
+    cells.remove(rng.choice([cell for cell in cells if role_of(cell) != Role.ANSWER]))
+
+
+def strip_metadata(cells, rng):
+    for cell in rng.sample(cells, len(cells) // 2):
+        cell.metadata = {}
+
+
+def retype_a_cell(cells, rng):
+    rng.choice([cell for cell in cells if role_of(cell)]).cell_type = rng.choice(["code", "markdown", "raw"])
+
+
+def add_scratch_work(cells, rng):
+    source = rng.choice(["", "scratch = 1", "def (", "!ls", "print(scratch"])
+    cells.insert(rng.randrange(len(cells)), v4.new_code_cell(source))
+
+
+def use_windows_line_endings(cells, rng):
+    for cell in cells:
+        cell.source = cell.source.replace("\r", "").replace("\n", "\r\n")
+
+
+def split_an_answer(cells, rng):
+    place = rng.choice(
+        [i for i, x in enumerate(cells) if role_of(x) == Role.ANSWER and x.cell_type == "code"]
+    )
+    lines = cells[place].source.splitlines()
+    cut = rng.randrange(1, len(lines))
+    cells[place].source = "\n".join(lines[:cut])
+    cells.insert(place + 1, v4.new_code_cell("\n".join(lines[cut:]), metadata=cells[place].metadata))
+
+
+ACCIDENTS = [
+    copy_a_cell,
+    move_a_cell,
+    delete_a_given_cell,
+    strip_metadata,
+    retype_a_cell,
+    add_scratch_work,
+    use_windows_line_endings,
+]
+
+
+def repaired(notebook, lesson):
+    cells = parse("x.ipynb", json.dumps(notebook).encode())
+    assert identify(cells, BLUEPRINTS.values()) is BLUEPRINTS[lesson]
+    return repair(cells, BLUEPRINTS[lesson])
+
+
+def statements(source):
+    return getattr(pycode.analyse(source), "statements", ())
+
+
+@every_lesson
+def test_an_undamaged_notebook_needs_no_repair_and_no_demonstration(lesson):
+    for solve in (False, True):
+        program = repaired(answered(lesson, solve=solve), lesson)
+        assert program.notes + program.flags == []
+        assert len(program.answers) == solve * len(BLUEPRINTS[lesson].having(Role.ANSWER))
+        assert not [step for step in program.steps if step.role in (Role.DEMO, None)]
+
+
+@every_lesson
+def test_every_answer_can_be_known_by_a_name_of_its_own(lesson):
+    blueprint = BLUEPRINTS[lesson]
+    assert [x.name for x in blueprint.answer_of.values() if x not in blueprint.answer_binding.values()] == []
+
+
+@every_lesson
+def test_after_any_accidents_each_test_runs_once_after_its_whole_answer(lesson):
+    blueprint, clean = BLUEPRINTS[lesson], answered(lesson, solve=True)
+    wanted = repaired(clean, lesson).answers
+    for seed in range(40):
+        rng, notebook = random.Random(seed), copy.deepcopy(clean)
+        for accident in [*rng.choices(ACCIDENTS, k=rng.randrange(8)), *[split_an_answer] * (seed % 2)]:
+            accident(notebook.cells, rng)
+        program = repaired(notebook, lesson)
+
+        parts, setups = [step.part for step in program.steps], blueprint.having(Role.SETUP)
+        assert parts[: len(setups)] == setups, seed
+        for test, answer in blueprint.answer_of.items():
+            assert [step.source for step in program.steps if step.part is test] == [test.cell.source], seed
+            before = {x for step in program.steps[: parts.index(test)] for x in statements(step.source)}
+            assert set(statements(wanted[answer])) <= before, (seed, answer.name)
+        for answer in (part for part in wanted if not part.is_code):
+            assert wanted[answer] in program.answers[answer], seed
+
+
+def test_damaged_bytes_are_repaired_or_refused_with_a_cause():
+    blueprint, clean = BLUEPRINTS["01_graph"], json.dumps(answered("01", solve=True)).encode()
+    outcomes = set()
+    for seed in range(150):
+        rng, data = random.Random(seed), bytearray(clean)
+        for _ in range(rng.randrange(1, 5)):
+            start = rng.randrange(len(data))
+            data[start : start + rng.randrange(30)] = rng.randbytes(rng.randrange(5))
+        try:
+            program = repair(parse("x.ipynb", bytes(data)), blueprint)
+            outcomes.add(sum(step.role == Role.TEST for step in program.steps))
+        except Unreadable as error:
+            outcomes.add(str(error)[:5])
+    assert outcomes == {len(blueprint.answer_of), "it is"}
