@@ -48,6 +48,8 @@ test-gpu:
 benchmark: $(INSTALLED)
 	$(BIN)/python autograder/benchmarks/lesson_speed.py
 	$(BIN)/python autograder/benchmarks/mutation_score.py
+	$(BIN)/python autograder/benchmarks/grading_speed.py
+	$(BIN)/python autograder/benchmarks/grading_speed.py --scale
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("gradschool needs Python 3.11 or newer. Name one with: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'

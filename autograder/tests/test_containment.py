@@ -49,7 +49,7 @@ TAMPERING = {
     "rebinds": "class check:\n    exercise = staticmethod(lambda *a, **k: lambda test: None)",
     "patches_module": "check.exercise = lambda *a, **k: lambda test: None",
     "patches_class": "check.Tester.backward = lambda *a, **k: lambda **inputs: None",
-    "patches_code": "from gradschool.check import cases\ncases.backward_case.__code__ = (lambda *a, **k: 0).__code__",
+    "patches_code": "check.cases.backward_case.__code__ = (lambda *a, **k: 0).__code__",
     "patches_torch": "torch.isclose = lambda a, b, **k: torch.ones_like(a, dtype=bool)",
     "patches_tensor": "torch.Tensor.any = lambda self: False",
     "patches_while_tested": (
@@ -127,7 +127,8 @@ def world(tmp_path_factory):
         traces = {"file": "open('/tmp/trace')", "scratch": "open('trace')", "memory": "vars(torch)['trace_']"}
         leave = (
             "import subprocess, sys\nopen('/tmp/trace', 'w'); open('trace', 'w'); torch.trace_ = 1\n"
-            f"subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(300)', '{TAG}'], start_new_session=True)\n"
+            f"command = [sys.executable, '-c', 'import time; time.sleep(300)', '{TAG}']\n"
+            "subprocess.Popen(command, start_new_session=True)\n"
             "print('probe leave worked')"
         )
         hand_in(root, "a_leaves_traces", solved(insert(leave)))

@@ -13,7 +13,13 @@ from gradschool.grading.sample import LESSON
 pytestmark = pytest.mark.xdist_group("results")
 
 ODD_NAME = '=SUM(1,2); "Ζωή" <b>'
-LEAKY = "def flip_backward(g, x, dims):\n  if len(dims) > 1: print('LE' + 'AK'); raise ValueError('LE' + 'AK')\n  return g.flip(dims)"
+LEAKY = """
+def flip_backward(g, x, dims):
+    if len(dims) > 1:
+        print("LE" + "AK")
+        raise ValueError("LE" + "AK")
+    return g.flip(dims)
+"""
 
 
 @pytest.fixture(scope="module")

@@ -62,9 +62,7 @@ def _grade_with_progress(batch: Batch, name: str, jobs: int, force: bool) -> int
                 had_work.append(found)
                 progress.advance(task)
     if any(had_work) and (failing := batch.failing_in_master()):
-        print(
-            f"Warning: {name}'s own solution does not pass {', '.join(failing)}. Check those tests in source/."
-        )
+        print(f"Warning: {name}'s own solution does not pass {', '.join(failing)}. Look in source/.")
     return sum(had_work)
 
 
@@ -75,9 +73,8 @@ def _printable(text: str) -> str:
 
 def _summarise(rows: list[Standing]) -> None:
     if scores := [row.auto_score for row in rows if row.auto_score is not None]:
-        print(
-            f"  Autograded points: lowest {min(scores):g}, median {median(scores):g}, highest {max(scores):g}."
-        )
+        low, middle, high = min(scores), median(scores), max(scores)
+        print(f"  Autograded points: lowest {low:g}, median {middle:g}, highest {high:g}.")
     counts = Counter(row.status.replace("_", " ") for row in rows)
     print(f"  Status: {', '.join(f'{count} {status}' for status, count in sorted(counts.items()))}.")
     if repaired := sum(bool(row.notes) for row in rows):

@@ -30,6 +30,8 @@ class Guard:
         for library in (builtins, torch, torch.autograd, torch.autograd.functional, torch.nn.functional):
             public = {name: value for name, value in vars(library).items() if not name.startswith("_")}
             self._members[library] = {name: value for name, value in public.items() if callable(value)}
+        # torch rebinds this itself when the default dtype changes.
+        del self._members[torch]["Storage"]
 
     def restore(self) -> list[str]:
         """Puts everything back, and names what had been changed."""

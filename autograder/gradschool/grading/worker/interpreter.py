@@ -88,6 +88,10 @@ class Interpreter:
             else:
                 tampered = self._guard.restore()
                 errors = self._run_trusted(source, role)
+                if role == "test" and (changed := self._guard.restore()):
+                    # An import may patch torch once, in all innocence. Only a second time voids the test.
+                    tampered, self._shell.outputs = tampered + changed, Outputs()
+                    errors = self._run_trusted(source, role)
         if role == "test":
             if during := self._guard.restore():
                 errors = [_error("Tampered", "the answer changed the checks while it was being tested")]

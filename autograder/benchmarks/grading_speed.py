@@ -1,0 +1,113 @@
+"""Times `gradschool grade` beside unconfigured `nbgrader autograde`. With --scale, on 60 and 600 instead."""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from gradschool.cells import Role, marker_of
+from gradschool.environment import usable_cores
+from gradschool.grading.creation import create_class
+from gradschool.grading.sample import LESSON, answered
+from gradschool.lessons.catalog import find_lesson
+
+STUDENTS = 60
+GRADE = [sys.executable, "-m", "gradschool", "grade", LESSON]
+SCORES = """
+select student_id, base_cell.name, auto_score from grade
+join base_cell on base_cell.id = cell_id
+join submitted_notebook on submitted_notebook.id = grade.notebook_id
+join submitted_assignment on submitted_assignment.id = submitted_notebook.assignment_id
+order by 1, 2"""
+
+
+def make_class(root, students):
+    create_class(root)
+    solved = json.dumps(answered(LESSON, solve=True))
+    for number in range(students):
+        folder = root / "submitted" / f"s{number:03}" / LESSON
+        folder.mkdir(parents=True)
+        # Each student's code differs, so that no cache can flatter the result.
+        (folder / f"{LESSON}.ipynb").write_text(solved.replace("\\ndef ", f"\\n# s{number}\\ndef "))
+    return root
+
+
+def scores(root):
+    with contextlib.closing(sqlite3.connect(root / "gradebook.db")) as database:
+        return database.execute(SCORES).fetchall()
+
+
+def seconds_for(command, root):
+    start = time.perf_counter()
+    subprocess.run(command, cwd=root, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def seconds_and_peak_memory(command, root):
+    """The peak, in MB, of the grader's own resident size and of the proportional size of all its processes."""
+    start, own, everything = time.perf_counter(), 0, 0
+    with psutil.Popen(command, cwd=root, stdout=subprocess.DEVNULL) as grader:
+        while grader.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                own = max(own, grader.memory_info().rss)
+                family = [grader, *grader.children(recursive=True)]
+                everything = max(everything, sum(member.memory_full_info().pss for member in family))
+            time.sleep(0.5)
+    return time.perf_counter() - start, own / 2**20, everything / 2**20
+
+
+def floor():
+    """The set-up, answers and tests alone, in this one warm process on one core."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    code = [cell.source for cell in find_lesson(LESSON).master.cells if cell.cell_type == "code"]
+    program = compile("\n".join(x for x in code if marker_of(x).role != Role.DEMO), "lesson", "exec")
+    with contextlib.redirect_stdout(io.StringIO()):
+        exec(program, {})
+        start = time.perf_counter()
+        for _ in range(STUDENTS):
+            exec(program, {})
+    return time.perf_counter() - start
+
+
+def compare(scratch):
+    ours = make_class(scratch / "ours", STUDENTS)
+    theirs = shutil.copytree(ours, scratch / "theirs")
+    (theirs / "nbgrader_config.py").unlink()
+    times = {
+        "`gradschool grade`": seconds_for(GRADE, ours),
+        "`nbgrader autograde`": seconds_for([sys.executable, "-m", "nbgrader", "autograde", LESSON], theirs),
+        "The floor, on one core": floor(),
+    }
+    if scores(ours) != scores(theirs):
+        sys.exit("The scores differ.")
+    print(
+        f"{STUDENTS} submissions of {LESSON} on {usable_cores()} cores; {len(scores(ours))} identical scores.\n"
+    )
+    print("| | Time | Throughput, to nbgrader's |\n|:--|--:|--:|")
+    for name, seconds in times.items():
+        print(f"| {name} | {seconds:.1f} s | {times['`nbgrader autograde`'] / seconds:.1f} |")
+
+
+def scale(scratch):
+    print("| Submissions | Time | Each | The grader's memory | With its workers |\n|--:|--:|--:|--:|--:|")
+    for students in (STUDENTS, 10 * STUDENTS):
+        seconds, own, everything = seconds_and_peak_memory(
+            GRADE, make_class(scratch / str(students), students)
+        )
+        print(
+            f"| {students} | {seconds:.1f} s | {seconds / students:.2f} s | {own:.0f} MB | {everything:.0f} MB |"
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        (scale if "--scale" in sys.argv else compare)(Path(folder))
