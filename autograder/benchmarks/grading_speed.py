@@ -53,7 +53,7 @@ def seconds_for(command, root):
 
 
 def seconds_and_peak_memory(command, root):
-    """The peak, in MB, of the grader's own resident size and of the proportional size of all its processes."""
+    """The peak, in MB, of the grader's resident size and of all its processes' proportional size."""
     start, own, everything = time.perf_counter(), 0, 0
     with psutil.Popen(command, cwd=root, stdout=subprocess.DEVNULL) as grader:
         while grader.poll() is None:
@@ -89,9 +89,7 @@ def compare(scratch):
     }
     if scores(ours) != scores(theirs):
         sys.exit("The scores differ.")
-    print(
-        f"{STUDENTS} submissions of {LESSON} on {usable_cores()} cores; {len(scores(ours))} identical scores.\n"
-    )
+    print(f"{STUDENTS} submissions of {LESSON}, {usable_cores()} cores, identical scores.\n")
     print("| | Time | Throughput, to nbgrader's |\n|:--|--:|--:|")
     for name, seconds in times.items():
         print(f"| {name} | {seconds:.1f} s | {times['`nbgrader autograde`'] / seconds:.1f} |")
@@ -103,9 +101,8 @@ def scale(scratch):
         seconds, own, everything = seconds_and_peak_memory(
             GRADE, make_class(scratch / str(students), students)
         )
-        print(
-            f"| {students} | {seconds:.1f} s | {seconds / students:.2f} s | {own:.0f} MB | {everything:.0f} MB |"
-        )
+        each = seconds / students
+        print(f"| {students} | {seconds:.1f} s | {each:.2f} s | {own:.0f} MB | {everything:.0f} MB |")
 
 
 if __name__ == "__main__":

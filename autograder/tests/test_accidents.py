@@ -154,6 +154,7 @@ UNHARMED = {
         lambda: solved(insert("torch.set_grad_enabled(False)\ntorch.set_default_dtype(torch.half)")),
         "",
     ),
+    "own_gpu": (lambda: solved(insert("%env GRADSCHOOL_DEVICE=cuda\ntorch.set_default_device('cuda')")), ""),
     "python_state": (
         lambda: solved(
             insert(
@@ -195,6 +196,7 @@ def files_of(root):
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
     work = {student: make() for student, (make, _) in (UNHARMED | ONE_LOST | UNREADABLE).items()}
+    work["stray"] = {"homework.ipynb": "{"}
     root = class_with(tmp_path_factory.mktemp("accidents"), work)
     before = files_of(root)
     summary = grade(root, LESSON, "--timeout", "5", "--jobs", "3")
@@ -234,4 +236,5 @@ def test_the_summary_names_doubts_and_not_routine_repairs(graded):
     _, rows, summary = graded
     assert rows["clean"]["notes"] == ""
     assert "two_answers: `flip_backward` has two different answers" in summary
+    assert "stray: Not placed: homework.ipynb: it is cut short" in summary
     assert "no_metadata" not in summary

@@ -42,15 +42,19 @@ def test_a_learner_fails_a_check_fixes_it_and_moves_a_widget(tmp_path):
         expect(lesson.cell("# Demo: where you stand")).to_contain_text("1 of 13 exercises pass")
 
 
-def test_a_marker_opens_formgrader_and_sees_the_rubric(tmp_path):
+def test_a_marker_autogrades_in_formgrader_and_sees_the_rubric(tmp_path):
     run(*GRADSCHOOL, "init", ".", cwd=tmp_path)
     save(answered("01", solve=True), tmp_path / "submitted/s1/01_graph/01_graph.ipynb")
-    run(*NBGRADER, "autograde", "01_graph", cwd=tmp_path)
     with jupyterlab(LAB, tmp_path) as address, chromium() as page:
         page.goto(f"{address}/lab?token={TOKEN}")
         page.get_by_role("menuitem", name="Nbgrader").click()
         page.get_by_role("menuitem", name="Formgrader").first.click()
         expect(page.frame_locator("iframe").get_by_text("02_indexing")).to_be_visible()
+
+        page.goto(f"{address}/formgrader/manage_submissions/01_graph")
+        page.locator("td.autograde a").click()
+        expect(page.get_by_text("Successfully autograded")).to_be_visible()
+        assert (tmp_path / "autograded/s1/01_graph/gradschool.json").is_file()
 
         page.goto(f"{address}/formgrader/gradebook/01_graph/01_graph")
         page.goto(address + page.get_by_role("link", name="Submission #1").get_attribute("href"))

@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import TextIO
 
 import torch
@@ -53,12 +53,21 @@ def torch_modes_restored() -> Iterator[None]:
 
 
 @contextmanager
+def _without_function_modes() -> Iterator[None]:
+    """`torch.set_default_device` works by leaving one of these in force."""
+    modes = [torch.overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())]
+    try:
+        yield
+    finally:
+        for mode in reversed(modes):
+            torch.overrides._push_mode(mode)
+
+
+@contextmanager
 def fresh_state() -> Iterator[None]:
     """torch as a new kernel has it, with a fixed seed. The learner's settings come back afterwards."""
-    # A default device is a torch function mode.
-    on_cpu = torch.get_default_device().type == "cpu"
     with (
-        nullcontext() if on_cpu else torch._C.DisableTorchFunction(),
+        _without_function_modes(),
         warnings.catch_warnings(action="ignore"),
         torch_modes_restored(),
         torch.inference_mode(False),

@@ -2,6 +2,7 @@
 
 import ast
 import symtable
+import threading
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,8 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _MOST_LINES_WITH_MAGICS = 500
+# Neither the warning filters nor, in Python 3.11, the parser are safe in threads.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Code:
 @lru_cache(maxsize=512)
 def analyse(source: str) -> Code | None:
     """None if the cell is not valid Python, even allowing for IPython's magics."""
-    with warnings.catch_warnings(action="ignore"):
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
         try:
             return _analyse(source)
         except _UNPARSABLE:

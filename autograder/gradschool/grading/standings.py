@@ -53,7 +53,7 @@ def standings(classroom: Classroom, book: api.Gradebook, lesson: str) -> list[St
             return Standing(student, lesson, UNREADABLE, most, flags=[record.unreadable])
         if entry is None or stale:
             if not _has_work(submission):
-                return Standing(student, lesson, MISSING, most)
+                return Standing(student, lesson, MISSING, most, flags=submission.strays())
             return Standing(student, lesson, NEEDS_MARKING, most, flags=[_NOT_GRADED])
         # Not nbgrader's needs_manual_grade, which a regrade sets again on marked work.
         status = NEEDS_MARKING if any(mark.score is None for mark in entry.marks.values()) else GRADED

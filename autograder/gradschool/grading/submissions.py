@@ -97,6 +97,13 @@ class Submission:
         program.flags += [f"Not graded: {problem}" for problem in problems[:5] if ".ipynb" in problem]
         return program
 
+    def strays(self) -> list[str]:
+        """Unreadable notebooks outside every lesson's folder. Any of them may have been this lesson."""
+        found = (
+            _notebooks(x, x.relative_to(self.folder).as_posix()) for x in self.files if ".ipynb" in x.name
+        )
+        return [f"Not placed: {name}: {x}." for file in found for name, x in file if isinstance(x, str)][:5]
+
     def _candidates(self, files: list[Path]) -> tuple[dict[str, Program], list[str]]:
         blueprint = self.blueprints[self.lesson]
         found, problems = {}, []

@@ -2,12 +2,12 @@
 
 import builtins
 import sys
+from itertools import compress
+from operator import is_not
 from types import FunctionType, ModuleType
 from typing import Any
 
 import torch
-
-_ABSENT = object()
 
 
 class Guard:
@@ -38,10 +38,13 @@ class Guard:
         changed = []
         for owner, members in self._members.items():
             now = vars(owner)
-            for name in [name for name in members if now.get(name, _ABSENT) is not members[name]]:
+            # Thousands of comparisons for every test, so they are left to C.
+            for name in list(compress(members, map(is_not, map(now.get, members), members.values()))):
                 setattr(owner, name, members[name])
                 changed += [f"{owner.__name__}.{name}"]
-            for name in now.keys() - members.keys() if owner in self._closed else ():
+            for name in (
+                now.keys() - members.keys() if owner in self._closed and len(now) > len(members) else ()
+            ):
                 if callable(now[name]) and not isinstance(now[name], ModuleType):
                     delattr(owner, name)
                     changed += [f"{owner.__name__}.{name}"]

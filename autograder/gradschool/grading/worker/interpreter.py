@@ -46,6 +46,7 @@ class Interpreter:
         self._protected = set(vars(builtins))
         self._answer_names: set[str] = set()
         self._cell_numbers, self._prompts = count(1), count()
+        self._settings = {name: os.environ[name] for name in ("GRADSCHOOL_DEVICE", "NBGRADER_EXECUTION")}
         self._recursion_limit = sys.getrecursionlimit()
         builtins.input = self._input
         pdb.set_trace = sys.breakpointhook = lambda *_, **__: None
@@ -85,23 +86,30 @@ class Interpreter:
         with _interrupted_after(seconds) as expired:
             if role == "student":
                 errors = self._execute(source, self._student, definitions_only)
-            else:
-                tampered = self._guard.restore()
+            elif role == "setup":
                 errors = self._run_trusted(source, role)
-                if role == "test" and (changed := self._guard.restore()):
-                    # An import may patch torch once, in all innocence. Only a second time voids the test.
-                    tampered, self._shell.outputs = tampered + changed, Outputs()
-                    errors = self._run_trusted(source, role)
+            else:
+                errors = self._run_test(source, tampered)
         if role == "test":
-            if during := self._guard.restore():
-                errors = [_error("Tampered", "the answer changed the checks while it was being tested")]
             rebound = "check" in self._protected and self._student.get("check") is not self._trusted["check"]
-            tampered += during + ["check"] * rebound
+            tampered += ["check"] * rebound
         return {
             "outputs": self._shell.outputs.finish(errors),
             "tampered": tampered,
             "timed_out": expired.is_set(),
         }
+
+    def _run_test(self, source: str, tampered: list[str]) -> list[dict[str, Any]]:
+        tampered += self._guard.restore()
+        # An import may patch torch once, in all innocence. Only a second time voids the test.
+        for _ in range(2):
+            self._shell.outputs = Outputs()
+            os.environ.update(self._settings)
+            errors = self._run_trusted(source, "test")
+            if not (changed := self._guard.restore()):
+                return errors
+            tampered += changed
+        return [_error("Tampered", "the answer changed the checks while it was being tested")]
 
     def _run_trusted(self, source: str, role: str) -> list[dict[str, Any]]:
         self._trusted.update({k: v for k, v in self._student.items() if k not in self._protected})
