@@ -82,7 +82,8 @@ def flip_backward(*_):
     run(*GRADSCHOOL, "feedback", LESSON, cwd=tmp_path)
 
     with jupyterlab(LAB, tmp_path) as address, chromium() as page:
-        page.goto(f"{address}/formgrader/gradebook/{LESSON}/{LESSON}?token={TOKEN}")
+        page.goto(f"{address}/lab?token={TOKEN}")
+        page.goto(f"{address}/formgrader/gradebook/{LESSON}/{LESSON}")
         marking = address + page.get_by_role("link", name="Submission #1").get_attribute("href")
         pages = [
             (tmp_path / x / "s1" / LESSON / f"{LESSON}.html").as_uri() for x in ("feedback", "nbgraders")

@@ -99,10 +99,9 @@ class Submission:
 
     def strays(self) -> list[str]:
         """Unreadable notebooks outside every lesson's folder. Any of them may have been this lesson."""
-        found = (
-            _notebooks(x, x.relative_to(self.folder).as_posix()) for x in self.files if ".ipynb" in x.name
-        )
-        return [f"Not placed: {name}: {x}." for file in found for name, x in file if isinstance(x, str)][:5]
+        files = [x for x in self.files if ".ipynb" in x.name]
+        found = [pair for x in files for pair in _notebooks(x, x.relative_to(self.folder).as_posix())]
+        return [f"Not placed: {name}: {cause}." for name, cause in found if isinstance(cause, str)][:5]
 
     def _candidates(self, files: list[Path]) -> tuple[dict[str, Program], list[str]]:
         blueprint = self.blueprints[self.lesson]
