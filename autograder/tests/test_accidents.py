@@ -87,6 +87,7 @@ UNHARMED = {
     ),
     "swapped_folders": (lambda: {USUAL: answered("01"), "01_graph/01_graph.ipynb": solved()}, "01_graph/"),
     "byte_order_mark": (lambda: text().encode("utf-8-sig"), ""),
+    "hard_spaces": (lambda: text().replace(" ", "\xa0"), ""),
     "utf_16": (lambda: text().encode("utf-16"), ""),
     "windows_1252": (lambda: text().encode("cp1252", errors="replace"), ""),
     "script": (lambda: {f"{LESSON}/x.py": PythonExporter().from_notebook_node(solved())[0]}, "x.py"),

@@ -44,7 +44,7 @@ def require_size(size: int) -> None:
 
 
 def parse(name: str, data: bytes) -> list[Cell]:
-    text = _decode(data).strip("\0 \t\r\n\ufeff")
+    text = _decode(data).replace("\xa0", " ").strip("\0 \t\r\n\ufeff")
     if not text:
         raise Unreadable("it is empty")
     for start, what in _PICTURES_OF_A_NOTEBOOK.items():
