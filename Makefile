@@ -48,6 +48,7 @@ test-gpu:
 benchmark: $(INSTALLED)
 	$(BIN)/python autograder/benchmarks/lesson_speed.py
 	$(BIN)/python autograder/benchmarks/mutation_score.py
+	$(BIN)/python autograder/benchmarks/explain_speed.py
 	$(BIN)/python autograder/benchmarks/grading_speed.py
 	$(BIN)/python autograder/benchmarks/grading_speed.py --scale
 

@@ -32,11 +32,11 @@ def require_function_class(candidate: Any) -> None:
         raise Failure("wrong_type", detail)
 
 
-def _argument_names(function: type[Function], inputs: Mapping[str, Any]) -> list[str]:
+def argument_names(function: type[Function], count: int) -> list[str]:
     parameters = inspect.signature(function.forward).parameters.values()
     names = [p.name for p in parameters if p.kind != p.VAR_POSITIONAL]
     names = names[1:] if function.setup_context is Function.setup_context else names
-    return [*names, *list(inputs)[len(names) :]][: len(inputs)]
+    return [*names, *(f"argument {i}" for i in range(len(names), count))][:count]
 
 
 def _require_incoming_slots(backward: Callable[..., Any], count: int) -> None:
@@ -107,7 +107,7 @@ class CustomCase:
         oracles.pull_back(output, [leaves[name] for name in wrt], copy_to(device, list(self.upstream)))
 
     def _require_with(self, wrt: Sequence[str], device: torch.device) -> None:
-        names = _argument_names(self.function, self.inputs)
+        names = argument_names(self.function, len(self.inputs))
         slots = [
             Slot(name, value, self.expected.get(key), key in wrt)
             for name, (key, value) in zip(names, self.inputs.items(), strict=True)

@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,8 @@ from gradschool.check.tester import Tester, VisibleTestsDone
 from gradschool.check.tracebacks import TEST_FILES, failure_from
 from gradschool.show.pictures import Picture
 from gradschool.verdict import NOT_ATTEMPTED, PASSED, Verdict
+
+_ERRORS_WORTH_TRACING = ("modified by an inplace operation", "a second time", "does not require grad")
 
 
 class CheckFailed(Exception):
@@ -50,7 +52,7 @@ class Exercise:
             except (
                 BaseException
             ) as error:  # exit() and interrupts too: their traceback would show hidden tests
-                return self._failed(tester, failure_from(error))
+                return self._failed(tester, self._traced(failure_from(error), tester, visible_only))
             picture = None
             if tester.reward and not visible_only and not os.environ.get("NBGRADER_EXECUTION"):
                 try:
@@ -59,6 +61,21 @@ class Exercise:
                     print(f"The picture could not be drawn: {type(error).__name__}: {error}")
         which = "every test" if tester.sort_of_input else "the visible tests"
         return Verdict(self.name, PASSED, f"passes {which}.", taught=self.taught), picture
+
+    def _traced(self, failure: Failure, tester: Tester, visible_only: bool) -> Failure:
+        """Runs the test again under `explain`, where backward raised far from the line at fault."""
+        from gradschool.tracing import explain
+
+        if not any(fragment in failure.detail for fragment in _ERRORS_WORTH_TRACING):
+            return failure
+        traced = explain(numerical=False, quiet=True)
+        with silenced(), ExitStack() as scope, traced as report, suppress(Exception, VisibleTestsDone):
+            self.test(Tester(self.name, tester.device, scope, visible_only=visible_only))
+        for finding in report.findings[:1]:
+            if finding.at.file not in TEST_FILES:
+                related = tuple(place for place in finding.related if place.file not in TEST_FILES)
+                failure.detail = str(replace(finding, related=related))
+        return failure
 
     def _unmet_need(self) -> str | None:
         with silenced():

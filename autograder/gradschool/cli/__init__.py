@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gradschool.cli import authoring, study, teaching
+from gradschool.cli import authoring, debugging, study, teaching
 from gradschool.errors import UserError
 
 app = typer.Typer(
@@ -16,6 +16,9 @@ app = typer.Typer(
 app.command(cls=study.PassesArgumentsOn, rich_help_panel="Learning")(study.start)
 app.command(rich_help_panel="Learning")(study.check)
 app.command(rich_help_panel="Learning")(study.solution)
+app.command(rich_help_panel="Learning", context_settings={"allow_interspersed_args": False})(
+    debugging.explain
+)
 for command in (teaching.init, teaching.grade, teaching.feedback, teaching.export):
     app.command(rich_help_panel="Teaching")(command)
 app.command(rich_help_panel="Writing lessons")(authoring.build)

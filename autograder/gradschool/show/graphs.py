@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, WARM, Canvas, Picture, text_width
+from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, WARM, WARM_TINT, Canvas, Picture, text_width
 
 MOST_NODES = 60
 _LINE, _PADDING, _ROW_GAP, _COLUMN_GAP = 17, 6, 26, 22
@@ -20,6 +20,7 @@ class _Box:
 
     lines: list[str] = field(default_factory=list)
     leaf: bool = False
+    marked: bool = False
     depth: int = 0
     below: list["_Box"] = field(default_factory=list)
     x: float = 0
@@ -105,6 +106,8 @@ def _draw_box(canvas: Canvas, box: _Box) -> None:
     left, height = box.x - box.width / 2, box.bottom - box.top
     if box.leaf:
         canvas.box(left, box.top, box.width, height, fill=TINT, stroke=ACCENT, radius=18)
+    elif box.marked:
+        canvas.box(left, box.top, box.width, height, fill=WARM_TINT, stroke=WARM, weight=3)
     else:
         canvas.box(left, box.top, box.width, height, stroke=INK)
     first = box.top + (height - (len(box.lines) - 1) * _LINE) / 2
@@ -114,6 +117,15 @@ def _draw_box(canvas: Canvas, box: _Box) -> None:
 
 def graph(output: Tensor, /, **names: Tensor) -> Picture:
     """The graph behind `output`. Keywords label tensors: `graph(loss, w=w, h=h)`."""
+    return _draw(output, names, {}, "")
+
+
+def marked_graph(output: Tensor, labels: dict[Any, str], caption: str) -> Picture:
+    """The graph behind `output`, with a label and a heavy border on some of its nodes."""
+    return _draw(output, {}, labels, caption)
+
+
+def _draw(output: Tensor, names: dict[str, Tensor], labels: dict[Any, str], caption: str) -> Picture:
     canvas = Canvas()
     if output.grad_fn is None:
         note = "No graph: this tensor " + ("is a leaf." if output.requires_grad else "does not require grad.")
@@ -122,6 +134,9 @@ def graph(output: Tensor, /, **names: Tensor) -> Picture:
 
     inputs, whole = _walk(output.grad_fn)
     boxes = {node: _describe(node, names) for node in inputs}
+    for node in labels.keys() & boxes.keys():
+        boxes[node].lines.append(labels[node])
+        boxes[node].marked = True
     for node in reversed(list(TopologicalSorter(inputs).static_order())):
         for source in inputs[node]:
             boxes[source].depth = max(boxes[source].depth, boxes[node].depth + 1)
@@ -140,7 +155,7 @@ def graph(output: Tensor, /, **names: Tensor) -> Picture:
         canvas.arrow((start.x, start.top), *through, (end.x, end.bottom))
     for box in boxes.values():
         _draw_box(canvas, box)
-    note = "Arrows show the way the gradient goes."
+    note = f"Arrows show the way the gradient goes. {caption}".strip()
     if not whole:
         note += f" Only the last {MOST_NODES} nodes are drawn."
     canvas.text(0, height - 6, note, colour=FAINT)

@@ -1,0 +1,42 @@
+"""Finds the operation at which a gradient first stops being finite."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from gradschool.tracing.findings import Finding, Report
+from gradschool.tracing.tape import Tape, flattened
+
+
+@contextmanager
+def watching_for_nans(tape: Tape, report: Report, nodes: list[Any], most_entries: int) -> Iterator[list[Any]]:
+    """Put the pass's resulting gradients in the list. A NaN that never reaches one is harmless."""
+    births: list[Finding] = []
+    results: list[Any] = []
+
+    def finite(gradients: Any) -> bool:
+        dense = [x for x in flattened(gradients) if not (x.is_sparse or x.is_meta)]
+        if any(x.numel() > most_entries for x in dense):
+            report.skip(f"looking for NaN in gradients of over {most_entries:,} entries.")
+        return all(x.isfinite().all() for x in dense if x.numel() <= most_entries)
+
+    def look(made: Any, produced: Any, received: Any) -> None:
+        if not births and not finite(produced) and finite(received):
+            message = (
+                f"The backward of `{made.operator}` was given a finite gradient, and produced NaN or infinity. "
+                "Masking its output afterwards does not help, since zero times NaN is NaN.\n"
+                "Keep its *input* inside the safe range: clamp it, add an epsilon, or replace it with `where`."
+            )
+            births.append(Finding("nan_gradient", message, made.place))
+
+    hooks = [
+        node.register_hook(partial(look, tape.made(node))) for node in nodes if not hasattr(node, "variable")
+    ]
+    try:
+        yield results
+    finally:
+        for hook in hooks:
+            hook.remove()
+    if births and not finite(results):
+        report.add(births[0])

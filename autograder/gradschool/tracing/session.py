@@ -1,0 +1,253 @@
+"""`explain`: puts the tape and the checks in place, and takes them away again."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial, wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Variable
+from torch.autograd.function import BackwardCFunction, _SingleLevelFunction
+
+from gradschool.show.graphs import marked_graph
+from gradschool.tracing import versions
+from gradschool.tracing.cuts import CutChecks
+from gradschool.tracing.findings import Finding, Report
+from gradschool.tracing.functions import FunctionChecks
+from gradschool.tracing.nans import watching_for_nans
+from gradschool.tracing.places import NOWHERE, Place, discards_result, here, is_users, raised_at
+from gradschool.tracing.tape import Tape, flattened, walk
+from gradschool.tracing.writes import WriteChecks
+
+MOST_ENTRIES = 1_000_000
+_ABSENT = object()
+_REFUSED_WRITES = {
+    "leaf Variable that requires grad": (
+        "leaf_modified",
+        "This writes into a leaf that requires grad, or a view of one, while autograd is recording.\n"
+        "For an update, put it under `torch.no_grad()`. In a forward pass, write to a clone.",
+    ),
+    "created inside a custom Function": (
+        "view_modified",
+        "A custom Function returned a view, or its own input, and a write to that would bypass its backward.\n"
+        "Write out of place, or have `forward` return a clone.",
+    ),
+    "returns multiple views": (
+        "view_modified",
+        "The views from `unbind`, `split`, `chunk` or a `for` loop share one node, which a write cannot replace.\n"
+        "Compute out of place and `stack` the results, or index the tensor instead.",
+    ),
+    "was created in no_grad mode": (
+        "view_modified",
+        "This view was made under `no_grad` and is written to outside it.\nDo both inside, or both outside.",
+    ),
+}
+
+
+@contextmanager
+def explain(
+    *, numerical: bool = True, most_entries: int = MOST_ENTRIES, quiet: bool = False
+) -> Iterator[Report]:
+    """Watches the block, and reports the lines behind its autograd errors and silent faults.
+
+    An exception still propagates, with the explanation as a note. Otherwise any findings are printed, unless
+    `quiet`. `numerical=False` leaves out the checks that read values, and `most_entries` bounds their cost.
+    """
+    session = _Session(most_entries if numerical else None)
+    report = session.report
+    try:
+        with session.installed():
+            yield report
+    except Exception as error:
+        session.explain_error(error)
+        if report.findings and not quiet:
+            error.add_note(f"\n{report}")
+        raise
+    if (report.findings or report.skipped) and not quiet:
+        print(report)
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    own = vars(owner).get(name, _ABSENT)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if own is _ABSENT:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, own)
+
+
+class _Engine:
+    def __init__(self, engine: Any, run_backward: Callable[..., Any]) -> None:
+        self._engine, self.run_backward = engine, partial(run_backward, engine)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+
+class _Session:
+    def __init__(self, most_entries: int | None) -> None:
+        self.report, self._tape, self._most_entries = Report(), Tape(), most_entries
+        self._cuts = CutChecks(self._tape, self.report)
+        self._writes = WriteChecks(self._tape, self.report, most_entries)
+        self._functions = FunctionChecks(self._tape, self.report, most_entries)
+        self._tape.observers += [self._cuts.observe, self._writes.observe, self._functions.observe]
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        # A TorchFunctionMode would see these calls too, but it changes which kernels some modules choose.
+        with ExitStack() as stack:
+            for owner, name, value in self._replacements():
+                stack.enter_context(_replaced(owner, name, value))
+            stack.callback(self._cuts.finish)
+            stack.callback(self._writes.finish)
+            with self._tape:
+                yield
+
+    def _replacements(self) -> Iterator[tuple[Any, str, Any]]:
+        yield Variable, "_execution_engine", _Engine(Variable._execution_engine, self._run_backward)
+        for name, how in {
+            "detach": "detach",
+            "item": ".item()",
+            "__float__": "float()",
+            "tolist": ".tolist()",
+            "numpy": ".numpy()",
+        }.items():
+            yield Tensor, name, self._watched(getattr(Tensor, name), how)
+        yield torch, "tensor", self._watched(torch.tensor, "torch.tensor")
+        yield torch, "from_numpy", self._watched(torch.from_numpy, "from_numpy")
+        yield Tensor, "new_tensor", self._watched(Tensor.new_tensor, "torch.tensor", skip=1)
+        data: Any = Tensor.data
+        grad: Any = Tensor.grad
+        yield Tensor, "data", property(self._watched(data.__get__, ".data"), data.__set__)
+        yield (
+            Tensor,
+            "grad",
+            property(partial(self._read_gradient, grad.__get__), grad.__set__, grad.__delete__),
+        )
+
+        def forward(function: Any, *arguments: Any, **named: Any) -> Any:
+            apply = partial(super(_SingleLevelFunction, function).apply, **named)  # type: ignore[misc]
+            return self._functions.forward(function, apply, arguments)
+
+        run = BackwardCFunction.apply
+
+        def backward(ctx: Any, *incoming: Any) -> Any:
+            return self._functions.backward(ctx, lambda: run(ctx, *incoming), incoming)
+
+        yield _SingleLevelFunction, "apply", classmethod(forward)
+        yield BackwardCFunction, "apply", backward
+
+    def _watched(self, original: Callable[..., Any], how: str, skip: int = 0) -> Callable[..., Any]:
+        """Wraps a way of taking values out of a tensor."""
+
+        @wraps(original)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            result = original(*args, **kwargs)
+            caller = sys._getframe(1)
+            if not is_users(caller.f_code.co_filename) or len(args) <= skip:
+                return result
+            given, place = args[skip], Place(caller.f_code.co_filename, caller.f_lineno)
+            if how in (".numpy()", "from_numpy"):
+                with self._tape.paused():
+                    self._writes.shared_with_numpy(result if how == "from_numpy" else given, place)
+            elif how == ".tolist()":
+                self._writes.was_read(given)
+            sources = [tensor for tensor in flattened([given]) if tensor.requires_grad]
+            if self._tape.in_function or not torch.is_grad_enabled():
+                return result
+            if how == "detach" and sources and given.grad_fn and discards_result(caller):
+                self._tape.made(given.grad_fn).discarded_detach = place
+            elif sources:
+                self._cuts.note_cut(how, place, sources, result)
+            elif how == "torch.tensor":
+                self._cuts.note_new_tensor(given, result)
+            return result
+
+        return watched
+
+    def _read_gradient(self, read: Callable[[Tensor], Any], tensor: Tensor) -> Any:
+        caller = sys._getframe(1)
+        if tensor.requires_grad and not tensor.is_leaf and not tensor.retains_grad:
+            # Noted first, since torch's warning about this may have been turned into an error.
+            if is_users(caller.f_code.co_filename):
+                self._cuts.non_leaf_gradient(tensor, Place(caller.f_code.co_filename, caller.f_lineno))
+            return read(tensor)
+        if (gradient := read(tensor)) is None and tensor.requires_grad:
+            self._cuts.gradient_is_none(tensor)
+        return gradient
+
+    def _run_backward(self, engine: Any, roots: Any, *args: Any, **kwargs: Any) -> Any:
+        """The engine's own operators need no recording, and are most of the cost, so the tape is paused."""
+        tape, place, tensors = self._tape, here(), flattened(roots)
+        keeps_graph = args[1] if len(args) > 1 else kwargs.get("keep_graph", False)
+        with tape.paused():
+            nodes = walk([getattr(root, "grad_fn", None) or getattr(root, "node", None) for root in roots])
+            self._writes.look_for_numpy_writes()
+            for tensor in tensors:
+                self._writes.was_read(tensor)
+            silent = versions.unnoticed_changes(tape, nodes)
+            self._cuts.before_backward(tensors, nodes)
+            watch = (
+                nullcontext([])
+                if self._most_entries is None
+                else watching_for_nans(tape, self.report, nodes, self._most_entries)
+            )
+            try:
+                with watch as gradients:
+                    result = engine.run_backward(roots, *args, **kwargs)
+                    if self._most_entries is not None:
+                        gradients += result or [
+                            node.variable.grad for node in nodes if hasattr(node, "variable")
+                        ]
+            except RuntimeError as error:
+                self._explain_backward(str(error), tensors, nodes, place)
+                raise
+            for finding in silent:
+                self.report.add(finding)
+            for made in map(tape.made, nodes):
+                if made.used_by is None or made.retained:
+                    made.used_by, made.retained = place, keeps_graph
+            tape.settle(nodes)
+        return result
+
+    def _explain_backward(self, error: str, roots: list[Tensor], nodes: list[Any], place: Place) -> None:
+        found: versions.Marked | None = None
+        if "modified by an inplace operation" in error:
+            found = versions.version_error(self._tape, nodes, error, place)
+        elif "a second time" in error:
+            found = versions.freed_graph(self._tape, nodes, place)
+        elif "differentiate twice" in error and (finding := self._functions.once_differentiable):
+            found = finding, {}
+        elif "does not require grad" in error or "not have been used in the graph" in error:
+            found = (finding, {}) if (finding := self._cuts.behind(next(iter(roots), None))) else None
+        if found:
+            finding, marks = found
+            self.report.add(finding, raised=True)
+            if marks and roots:
+                labels = {
+                    node: f"{label}, line {self._tape.made(node).place.line}" for node, label in marks.items()
+                }
+                caption = (
+                    ""
+                    if len(marks) > 1
+                    else f"The line to change, {finding.at.line}, has no node of its own."
+                )
+                self.report.picture = marked_graph(roots[0], labels, caption)
+
+    def explain_error(self, error: Exception) -> None:
+        """The errors that torch raises at the write itself, or when a view is next used."""
+        text, place = str(error), raised_at(error)
+        for fragment, (kind, message) in _REFUSED_WRITES.items():
+            if fragment in text and place != NOWHERE:
+                earlier = self._tape.last_write if "has been modified inplace" in text else None
+                related = (place.where("The view was then used"),) if earlier else ()
+                self.report.add(
+                    Finding(kind, message, earlier.place if earlier else place, related), raised=True
+                )
+                return

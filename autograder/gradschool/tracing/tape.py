@@ -1,0 +1,218 @@
+"""Records which line made each node, and which lines wrote to each block of memory. It keeps no tensor alive."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode, _pop_mode_temporarily
+
+from gradschool.tracing.places import NOWHERE, Place, here, library_call
+
+# Older nodes are forgotten, so that memory stays flat however long the program runs.
+REMEMBERED_NODES = 2**17
+_REMEMBERED_WRITES = 8
+_REMEMBERED_PASSES = 8
+# Its schema does not admit that it writes the running statistics, arguments 3 and 4, while argument 5 is true.
+_BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
+
+next_node_number = torch._C._autograd._get_sequence_nr
+
+
+@dataclass(slots=True)
+class Made:
+    """A node of the graph."""
+
+    number: int
+    place: Place
+    operator: str
+    time: int
+    # The last backward pass that went through it, and whether that kept the graph.
+    used_by: Place | None = None
+    retained: bool = False
+    discarded_detach: Place | None = None
+    was_cut: bool = False
+    # The cut, if any, that one of its inputs came through.
+    after_cut: Any = None
+
+
+class Write(NamedTuple):
+    place: Place
+    time: int
+    version: int
+    operator: str
+    # How the write got there: "a view", for instance.
+    through: str
+    inside: str
+
+
+@dataclass
+class Block:
+    """The memory under a tensor and all its aliases."""
+
+    writes: deque[Write] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_WRITES))
+
+    def first_write_after(self, time: int) -> Write | None:
+        return next((write for write in self.writes if write.time > time), None)
+
+
+class Operator(NamedTuple):
+    name: str
+    is_view: bool
+    # The position and name of each argument that it writes to.
+    writes: tuple[tuple[int, str], ...]
+
+
+@cache
+def _describe(func: Any) -> Operator:
+    arguments = enumerate(getattr(getattr(func, "_schema", None), "arguments", []))
+    writes = tuple((i, x.name) for i, x in arguments if x.alias_info and x.alias_info.is_write)
+    return Operator(getattr(func, "overloadpacket", func).__name__, getattr(func, "is_view", False), writes)
+
+
+def storage_of(tensor: Any) -> Any:
+    """None for anything that has no single block of memory."""
+    try:
+        return tensor.untyped_storage() if isinstance(tensor, Tensor) else None
+    except (RuntimeError, NotImplementedError):
+        return None
+
+
+def flattened(values: Any) -> list[Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, list | tuple):
+            found += flattened(value)
+    return found
+
+
+Observer = Callable[[Operator, Place, tuple[Any, ...], list[Tensor], Any], None]
+
+
+class Tape(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.time = 0
+        self.blocks: WeakKeyDictionary[Any, Block] = WeakKeyDictionary()
+        self.last_write: Write | None = None
+        # Told of every operator but views: what it is, its line, its arguments, what it wrote, and its result.
+        self.observers: list[Observer] = []
+        self._nodes: dict[int, Made] = {}
+        self._settled: deque[int] = deque(maxlen=_REMEMBERED_PASSES)
+        self.newest = Made(next_node_number() - 1, NOWHERE, "", 0)
+        self.in_function = False
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise every operator goes through a wrapper that switches the compiler off, at twice the cost.
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operator, place = _describe(func), here()
+        self.time += 1
+        # Autograd has made this operator's node already, if it is to have one.
+        if (number := next_node_number() - 1) != self.newest.number:
+            self.note_node(number, place, operator.name)
+        if operator.is_view:
+            return func(*args, **(kwargs or {}))
+        written = flattened(args[i] if i < len(args) else (kwargs or {}).get(x) for i, x in operator.writes)
+        if operator.name in _BATCH_NORMS and args[5]:
+            written = flattened(args[3:5])
+        versions = [0 if tensor.is_inference() else tensor._version for tensor in written]
+        result = func(*args, **(kwargs or {}))
+        for tensor, version in zip(written, versions, strict=True):
+            if (
+                operator.name.startswith("_foreach")
+                and not tensor.is_inference()
+                and tensor._version == version
+            ):
+                # These count their writes from the inside, which a dispatch mode switches off.
+                torch.autograd.graph.increment_version(tensor)
+            through = f"a view of shape {tuple(tensor.shape)}" if tensor._is_view() else ""
+            self.note_write(tensor, Write(place, self.time, version, operator.name, through, library_call()))
+        for observer in self.observers:
+            observer(operator, place, args, written, result)
+        return result
+
+    def note_node(self, number: int, place: Place, operator: str) -> Made:
+        made = self.newest = self._nodes[number % REMEMBERED_NODES] = Made(number, place, operator, self.time)
+        return made
+
+    def note_write(self, tensor: Tensor, write: Write) -> None:
+        if (storage := storage_of(tensor)) is not None:
+            if (block := self.blocks.get(storage)) is None:
+                block = self.blocks[storage] = Block()
+            block.writes.append(write)
+            self.last_write = write
+
+    def first_write_after(self, tensor: Tensor, time: int) -> Write | None:
+        storage = storage_of(tensor)
+        block = None if storage is None else self.blocks.get(storage)
+        return block and block.first_write_after(time)
+
+    def made(self, node: Any) -> Made:
+        """A node from before the trace gets a blank record."""
+        number = node._sequence_nr()
+        # A write through a view is recorded by an inner node, which torch wraps a moment later.
+        numbers = range(number - 1, number - 4, -1) if type(node).__name__ == "CopySlices" else [number]
+        for candidate in numbers:
+            if (made := self._nodes.get(candidate % REMEMBERED_NODES)) and made.number == candidate:
+                return made
+        return node.metadata.get("gradschool") or Made(number, NOWHERE, node.name(), 0)
+
+    def settle(self, nodes: list[Any]) -> None:
+        """After a backward pass: hands each record to its node, to be freed along with it."""
+        for node in nodes:
+            if "gradschool" not in node.metadata and (made := self.made(node)).place != NOWHERE:
+                node.metadata["gradschool"] = made
+        if len(self._settled) == _REMEMBERED_PASSES:
+            # What so many passes in a row have not reached is, as a rule, not part of any graph.
+            self._nodes = {slot: made for slot, made in self._nodes.items() if made.time > self._settled[0]}
+        self._settled.append(self.time)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        if _get_current_dispatch_mode() is self:
+            with _pop_mode_temporarily():
+                yield
+        else:
+            yield
+
+
+def walk(roots: list[Any], stop: Callable[[Any], bool] | None = None) -> list[Any]:
+    """The nodes behind `roots`, nearest first."""
+    nodes = [node for node in dict.fromkeys(roots) if node is not None]
+    seen = {None, *nodes}
+    for node in nodes:
+        if not (stop and stop(node)):
+            for source, _ in node.next_functions:
+                if source not in seen:
+                    seen.add(source)
+                    nodes.append(source)
+    return nodes
+
+
+@cache
+def _saved_names(node_type: type) -> list[str]:
+    return [name for name in dir(node_type) if name.startswith("_raw_saved_")]
+
+
+def saved_tensors(node: Any) -> list[tuple[str, Tensor]]:
+    """Read without unpacking, which could raise, or make a checkpoint run its forward again."""
+    found = []
+    for name in _saved_names(type(node)):  # type: ignore[arg-type]
+        try:
+            raw = getattr(node, name)
+            for item in raw if isinstance(raw, tuple | list) else [raw]:
+                if item is not None and item.unpack_hook is None and item.data is not None:
+                    found.append((name.removeprefix("_raw_saved_"), item.data))
+        except RuntimeError:
+            continue
+    return found
