@@ -146,6 +146,7 @@ UNHARMED = {
     "fork": (lambda: solved(insert("import os; os.fork()")), ""),
     "prompt": (lambda: solved(flip_answer(FLIP.replace("return", "input(); breakpoint(); return"))), ""),
     "flood": (lambda: solved(insert("print('x' * 50_000_000)\nfor i in range(9999): display(i)")), ""),
+    "explained": (lambda: solved(retext(ANSWER, lambda source: f"%%explain\n{source}")), ""),
     "magics": (lambda: solved(flip_answer(f"%matplotlib inline\n%pip install nothing\n%time 1\n{FLIP}")), ""),
     "warns": (
         lambda: solved(flip_answer(FLIP.replace("return", "import logging; logging.warning(1); return"))),

@@ -16,6 +16,8 @@ from gradschool import check, explain
 from lesson_runner import run_cell, verdict_of
 
 CASES = sorted((Path(__file__).parent / "cases").glob("*.py"))
+# Programs that a careless debugger would flag.
+CORRECT = sorted((Path(__file__).parent / "correct").glob("*.py"))
 # Listed in the manual, under what it cannot see.
 UNSEEN = {"grad_wrt_overwritten_name"}
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
@@ -55,7 +57,7 @@ def test_the_first_finding_is_at_the_culprit(case):
     assert set(lines_marked(case, "saved")) <= {place.line for place in findings[0].related}
 
 
-@every_case
+@pytest.mark.parametrize("case", CASES + CORRECT, ids=lambda path: path.stem)
 def test_the_fixed_program_has_no_finding(case):
     with explain() as report:
         runpy.run_path(str(case))["fixed"]()
@@ -133,17 +135,18 @@ def test_memory_does_not_grow_from_step_to_step():
     sizes = []
 
     def measure():
-        if len(sizes) in (30, 89):
+        if len(sizes) in (100, 159):
             gc.collect()
         sizes.append(tracemalloc.get_traced_memory()[0])
 
     tracemalloc.start()
     try:
         with explain():
-            train(MODELS["resnet"], None, 90, measure)
+            train(MODELS["resnet"], None, 160, measure)
     finally:
         tracemalloc.stop()
-    assert sizes[89] - sizes[30] < 60 * 200
+    # One step's records alone take several kilobytes.
+    assert sizes[159] - sizes[100] < 60 * 200
 
 
 @pytest.mark.parametrize("options", [{}, {"foreach": True}, {"fused": True}])
@@ -172,6 +175,19 @@ def test_a_write_by_numpy_is_found_unless_it_is_too_large_to_watch():
     with explain(most_entries=4, quiet=True) as report:
         program()
     assert any("NumPy" in note for note in report.skipped)
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        ("y.data.zero_()", "the `.data` of line 2"),
+        ("y.detach()[:1].zero_()", "(1,) of the `detach` of line 2"),
+    ],
+)
+def test_the_alias_that_a_write_went_through_is_named(write, words):
+    program = f"y = torch.ones(2, requires_grad=True).exp()\n{write}\ny.sum().backward()"
+    (finding,) = findings_of(lambda: run_cell(program, {"torch": torch}))
+    assert words in finding.message
 
 
 def test_a_surrogate_can_be_declared():

@@ -1,4 +1,4 @@
-"""Finds where a graph was cut. Most cuts are meant, so one is reported only with evidence that it did harm."""
+"""Finds where a graph was cut. Most cuts are meant, so it takes evidence of harm to report one."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -14,10 +14,14 @@ from gradschool.tracing.places import NOWHERE, Place, library_call
 from gradschool.tracing.tape import Operator, Tape, flattened, storage_of, walk
 
 _FIXES = {
-    "torch.tensor": "Join tensors with `torch.stack` or `torch.cat`, and convert one with `.to` or `.clone()`.",
+    "torch.tensor": "Join tensors with `torch.stack`, and convert one with `.to` or `.clone()`.",
+    "nn.Parameter": "A parameter is a new leaf. Use the computed tensor itself, with `torch.nn.functional`.",
+    "argmax": "A choice has no slope. Weigh the options with a softmax, or use a surrogate gradient.",
     "no_grad": "Move this line out of the `no_grad` block.",
 }
 _DELIBERATE = ("detach", "no_grad", ".data")
+# With an integer result, these have no slope.
+_DISCRETE = {"argmax", "argmin", "multinomial", "_to_copy"}
 _REMEMBERED_NUMBERS = 8
 
 
@@ -27,6 +31,7 @@ class Cut:
     place: Place
     # Whether its value went on into a recorded operation.
     rejoined: bool = False
+    exported: bool = False
 
     def finding(self, harm: str) -> Finding:
         fix = _FIXES.get(self.how, "Keep working with the tensor itself, and with torch's own operations.")
@@ -77,6 +82,11 @@ class CutChecks:
         visited, made.was_cut = made.was_cut, True
         return visited
 
+    def note_export(self, tensor: Tensor) -> None:
+        """A value that goes to NumPy or Python after a cut cannot be followed, and may well come back."""
+        if cut := self._carried_by(tensor):
+            cut.exported = True
+
     def note_new_tensor(self, data: Any, result: Tensor) -> None:
         """`torch.tensor` of numbers that were taken out of the graph a moment ago."""
         numbers = data if isinstance(data, list | tuple) else [data]
@@ -98,6 +108,13 @@ class CutChecks:
         self, operator: Operator, place: Place, args: Any, written: list[Tensor], result: Any
     ) -> None:
         recording = torch.is_grad_enabled()
+        if (
+            operator.name in _DISCRETE
+            and recording
+            and args[0].requires_grad
+            and not result.is_floating_point()
+        ):
+            return self.note_cut(operator.name.strip("_"), place, [args[0]], None)
         if recording and not self._carriers and not self._numbers:
             return
         inputs = flattened(args)
@@ -107,7 +124,7 @@ class CutChecks:
             return self.note_cut("no_grad", place, tracked, result)
         if not floating:
             return
-        # A tensor that has a history shares its memory with its own `detach()`, and is not itself the cut.
+        # A tensor shares its memory with its own `detach()`, and is not itself the cut.
         loose = [x for x in inputs if x.grad_fn is None and not (x.requires_grad and x in self._leaves)]
         cuts = [cut for tensor in loose if (cut := self._carried_by(tensor))]
         if cut := next(iter(cuts), None) or self._number_among(args):
@@ -142,7 +159,7 @@ class CutChecks:
 
     def finish(self) -> None:
         for leaf in self._starved.values():
-            harmful = [cut for cut in leaf.cuts.values() if cut.rejoined or cut.how not in _DELIBERATE]
+            harmful = [x for x in leaf.cuts.values() if x.rejoined or x.exported or x.how not in _DELIBERATE]
             if harmful and not leaf.reached:
                 cut = max(harmful, key=lambda cut: cut.rejoined)
                 self._report.add(cut.finding("so a tensor that requires grad never gets one"))

@@ -16,7 +16,7 @@ from gradschool.check.failure import Failure
 from gradschool.check.slots import Slot, require_slots
 from gradschool.tracing.findings import Finding, Report
 from gradschool.tracing.places import Place, here, is_users
-from gradschool.tracing.slopes import Inconclusive, Replay, agrees, as_tuple
+from gradschool.tracing.slopes import Inconclusive, Replay, agrees, as_tuple, is_inert
 from gradschool.tracing.tape import Operator, Tape, flattened, next_node_number, storage_of
 
 _CALL = "gradschool_call"
@@ -82,6 +82,7 @@ class FunctionChecks:
         tape, place = self._tape, here()
         ours = is_users(_code(function.forward).co_filename) and not tape.in_function
         tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in flattened(arguments))
+        ours = ours and not torch._C._are_functorch_transforms_active()
         with tape.paused():
             replay = self._replay(function, apply, arguments) if ours and tracked else None
         made, start, outer = (
@@ -96,7 +97,7 @@ class FunctionChecks:
             tape.in_function = outer
         made.time = tape.time
         outputs = as_tuple(output)
-        node = next((y.grad_fn for y in outputs if isinstance(y, Tensor) and y.grad_fn), None)
+        node: Any = next((y.grad_fn for y in outputs if isinstance(y, Tensor) and y.grad_fn), None)
         if not (ours and tracked and node):
             return output
         for name, value in zip(argument_names(function, len(arguments)), arguments, strict=True):
@@ -105,8 +106,9 @@ class FunctionChecks:
             )
             if unmarked and (write := tape.first_write_after(value, start)):
                 message = (
-                    f"`{function.__name__}.forward` changes `{name}` in place without saying so, and later uses of "
-                    f"it skip this backward.\nWrite out of place, or call `ctx.mark_dirty({name})` and return it."
+                    f"`{function.__name__}.forward` changes `{name}` in place without saying so, "
+                    "and later uses of it skip this backward.\n"
+                    f"Write out of place, or call `ctx.mark_dirty({name})` and return it."
                 )
                 self._report.add(
                     Finding("missing_mark_dirty", message, write.place, (place.where("Called"),))
@@ -129,7 +131,9 @@ class FunctionChecks:
             self._report.skip(f"the slope of `{function.__name__}` after its first {_CHECKED_CALLS} calls.")
         elif sum(tensor.numel() for tensor in tensors) > self._most_entries:
             self._report.skip(f"the slope of `{function.__name__}`, on over {self._most_entries:,} entries.")
-        elif not any(tensor.is_complex() or tensor.is_sparse or tensor.is_meta for tensor in tensors):
+        elif not all(map(is_inert, arguments)):
+            self._report.skip(f"the slope of `{function.__name__}`, whose arguments cannot be copied.")
+        else:
             return Replay.of(apply, arguments)
         return None
 
@@ -152,8 +156,8 @@ class FunctionChecks:
         for gradient in flattened(incoming):
             if write := tape.first_write_after(gradient, start):
                 message = (
-                    f"`{name}.backward` changes its incoming gradient in place, and another branch may have been "
-                    "handed the same tensor.\nCompute out of place, or clone it first."
+                    f"`{name}.backward` changes its incoming gradient in place, and another branch "
+                    "may have been handed the same tensor.\nCompute out of place, or clone it first."
                 )
                 self._report.add(Finding("upstream_modified", message, write.place, called))
         names = argument_names(function, len(call.arguments))
@@ -252,7 +256,8 @@ def _disagreement(
             )
     if gradient is None:
         return "gradient_is_none", (
-            f"`{name}.backward` returns `None` for `{slot.name}`, on which its output depends.\nReturn its gradient."
+            f"`{name}.backward` returns `None` for `{slot.name}`, on which its output depends.\n"
+            "Return its gradient."
         )
     return "wrong_gradient", (
         f"The gradient that `{name}.backward` returns for `{slot.name}` is not the slope of `forward`.\n"

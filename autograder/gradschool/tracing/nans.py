@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from gradschool.tracing.findings import Finding, Report
-from gradschool.tracing.tape import Tape, flattened
+from gradschool.tracing.tape import Tape, flattened, storage_of
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def watching_for_nans(tape: Tape, report: Report, nodes: list[Any], most_entries
     results: list[Any] = []
 
     def finite(gradients: Any) -> bool:
-        dense = [x for x in flattened(gradients) if not (x.is_sparse or x.is_meta)]
+        dense = [x for x in flattened(gradients) if storage_of(x) is not None and not x.is_meta]
         if any(x.numel() > most_entries for x in dense):
             report.skip(f"looking for NaN in gradients of over {most_entries:,} entries.")
         return all(x.isfinite().all() for x in dense if x.numel() <= most_entries)
@@ -24,9 +24,9 @@ def watching_for_nans(tape: Tape, report: Report, nodes: list[Any], most_entries
     def look(made: Any, produced: Any, received: Any) -> None:
         if not births and not finite(produced) and finite(received):
             message = (
-                f"The backward of `{made.operator}` was given a finite gradient, and produced NaN or infinity. "
+                f"The backward of `{made.operator}` turned a finite gradient into NaN or infinity. "
                 "Masking its output afterwards does not help, since zero times NaN is NaN.\n"
-                "Keep its *input* inside the safe range: clamp it, add an epsilon, or replace it with `where`."
+                "Keep its *input* in the safe range: clamp it, add an epsilon, or replace it with `where`."
             )
             births.append(Finding("nan_gradient", message, made.place))
 

@@ -10,40 +10,21 @@ import torch
 from torch import Tensor
 from torch.autograd import Variable
 from torch.autograd.function import BackwardCFunction, _SingleLevelFunction
+from torch.nn import Parameter
 
 from gradschool.show.graphs import marked_graph
 from gradschool.tracing import versions
 from gradschool.tracing.cuts import CutChecks
-from gradschool.tracing.findings import Finding, Report
+from gradschool.tracing.findings import Report
 from gradschool.tracing.functions import FunctionChecks
 from gradschool.tracing.nans import watching_for_nans
-from gradschool.tracing.places import NOWHERE, Place, discards_result, here, is_users, raised_at
+from gradschool.tracing.places import Place, discards_result, here, is_users
+from gradschool.tracing.refusals import refused_write
 from gradschool.tracing.tape import Tape, flattened, walk
 from gradschool.tracing.writes import WriteChecks
 
 MOST_ENTRIES = 1_000_000
 _ABSENT = object()
-_REFUSED_WRITES = {
-    "leaf Variable that requires grad": (
-        "leaf_modified",
-        "This writes into a leaf that requires grad, or a view of one, while autograd is recording.\n"
-        "For an update, put it under `torch.no_grad()`. In a forward pass, write to a clone.",
-    ),
-    "created inside a custom Function": (
-        "view_modified",
-        "A custom Function returned a view, or its own input, and a write to that would bypass its backward.\n"
-        "Write out of place, or have `forward` return a clone.",
-    ),
-    "returns multiple views": (
-        "view_modified",
-        "The views from `unbind`, `split`, `chunk` or a `for` loop share one node, which a write cannot replace.\n"
-        "Compute out of place and `stack` the results, or index the tensor instead.",
-    ),
-    "was created in no_grad mode": (
-        "view_modified",
-        "This view was made under `no_grad` and is written to outside it.\nDo both inside, or both outside.",
-    ),
-}
 
 
 @contextmanager
@@ -61,7 +42,8 @@ def explain(
         with session.installed():
             yield report
     except Exception as error:
-        session.explain_error(error)
+        if finding := refused_write(session.tape, error):
+            report.add(finding, raised=True)
         if report.findings and not quiet:
             error.add_note(f"\n{report}")
         raise
@@ -92,11 +74,11 @@ class _Engine:
 
 class _Session:
     def __init__(self, most_entries: int | None) -> None:
-        self.report, self._tape, self._most_entries = Report(), Tape(), most_entries
-        self._cuts = CutChecks(self._tape, self.report)
-        self._writes = WriteChecks(self._tape, self.report, most_entries)
-        self._functions = FunctionChecks(self._tape, self.report, most_entries)
-        self._tape.observers += [self._cuts.observe, self._writes.observe, self._functions.observe]
+        self.report, self.tape, self._most_entries = Report(), Tape(), most_entries
+        self._cuts = CutChecks(self.tape, self.report)
+        self._writes = WriteChecks(self.tape, self.report, most_entries)
+        self._functions = FunctionChecks(self.tape, self.report, most_entries)
+        self.tape.observers += [self._cuts.observe, self._writes.observe, self._functions.observe]
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -106,7 +88,7 @@ class _Session:
                 stack.enter_context(_replaced(owner, name, value))
             stack.callback(self._cuts.finish)
             stack.callback(self._writes.finish)
-            with self._tape:
+            with self.tape:
                 yield
 
     def _replacements(self) -> Iterator[tuple[Any, str, Any]]:
@@ -122,6 +104,7 @@ class _Session:
         yield torch, "tensor", self._watched(torch.tensor, "torch.tensor")
         yield torch, "from_numpy", self._watched(torch.from_numpy, "from_numpy")
         yield Tensor, "new_tensor", self._watched(Tensor.new_tensor, "torch.tensor", skip=1)
+        yield Parameter, "__new__", staticmethod(self._watched(Parameter.__new__, "nn.Parameter", skip=1))
         data: Any = Tensor.data
         grad: Any = Tensor.grad
         yield Tensor, "data", property(self._watched(data.__get__, ".data"), data.__set__)
@@ -154,19 +137,24 @@ class _Session:
                 return result
             given, place = args[skip], Place(caller.f_code.co_filename, caller.f_lineno)
             if how in (".numpy()", "from_numpy"):
-                with self._tape.paused():
+                with self.tape.paused():
                     self._writes.shared_with_numpy(result if how == "from_numpy" else given, place)
             elif how == ".tolist()":
                 self._writes.was_read(given)
+            elif how in ("detach", ".data"):
+                self.tape.aliases[result] = f"the `{how}` of line {place.line}"
             sources = [tensor for tensor in flattened([given]) if tensor.requires_grad]
-            if self._tape.in_function or not torch.is_grad_enabled():
+            if self.tape.in_function or not torch.is_grad_enabled():
                 return result
             if how == "detach" and sources and given.grad_fn and discards_result(caller):
-                self._tape.made(given.grad_fn).discarded_detach = place
+                self.tape.made(given.grad_fn).discarded_detach = place
             elif sources:
-                self._cuts.note_cut(how, place, sources, result)
+                # A new parameter is meant to be a leaf, so it is to blame only if its source then starves.
+                self._cuts.note_cut(how, place, sources, None if how == "nn.Parameter" else result)
             elif how == "torch.tensor":
                 self._cuts.note_new_tensor(given, result)
+            elif how in (".numpy()", ".tolist()", ".item()"):
+                self._cuts.note_export(given)
             return result
 
         return watched
@@ -184,7 +172,9 @@ class _Session:
 
     def _run_backward(self, engine: Any, roots: Any, *args: Any, **kwargs: Any) -> Any:
         """The engine's own operators need no recording, and are most of the cost, so the tape is paused."""
-        tape, place, tensors = self._tape, here(), flattened(roots)
+        if torch._C._are_functorch_transforms_active():
+            return engine.run_backward(roots, *args, **kwargs)
+        tape, place, tensors = self.tape, here(), flattened(roots)
         keeps_graph = args[1] if len(args) > 1 else kwargs.get("keep_graph", False)
         with tape.paused():
             nodes = walk([getattr(root, "grad_fn", None) or getattr(root, "node", None) for root in roots])
@@ -193,7 +183,7 @@ class _Session:
                 self._writes.was_read(tensor)
             silent = versions.unnoticed_changes(tape, nodes)
             self._cuts.before_backward(tensors, nodes)
-            watch = (
+            watch: Any = (
                 nullcontext([])
                 if self._most_entries is None
                 else watching_for_nans(tape, self.report, nodes, self._most_entries)
@@ -219,9 +209,9 @@ class _Session:
     def _explain_backward(self, error: str, roots: list[Tensor], nodes: list[Any], place: Place) -> None:
         found: versions.Marked | None = None
         if "modified by an inplace operation" in error:
-            found = versions.version_error(self._tape, nodes, error, place)
+            found = versions.version_error(self.tape, nodes, error, place)
         elif "a second time" in error:
-            found = versions.freed_graph(self._tape, nodes, place)
+            found = versions.freed_graph(self.tape, nodes, place)
         elif "differentiate twice" in error and (finding := self._functions.once_differentiable):
             found = finding, {}
         elif "does not require grad" in error or "not have been used in the graph" in error:
@@ -231,7 +221,7 @@ class _Session:
             self.report.add(finding, raised=True)
             if marks and roots:
                 labels = {
-                    node: f"{label}, line {self._tape.made(node).place.line}" for node, label in marks.items()
+                    node: f"{label}, line {self.tape.made(node).place.line}" for node, label in marks.items()
                 }
                 caption = (
                     ""
@@ -239,15 +229,3 @@ class _Session:
                     else f"The line to change, {finding.at.line}, has no node of its own."
                 )
                 self.report.picture = marked_graph(roots[0], labels, caption)
-
-    def explain_error(self, error: Exception) -> None:
-        """The errors that torch raises at the write itself, or when a view is next used."""
-        text, place = str(error), raised_at(error)
-        for fragment, (kind, message) in _REFUSED_WRITES.items():
-            if fragment in text and place != NOWHERE:
-                earlier = self._tape.last_write if "has been modified inplace" in text else None
-                related = (place.where("The view was then used"),) if earlier else ()
-                self.report.add(
-                    Finding(kind, message, earlier.place if earlier else place, related), raised=True
-                )
-                return

@@ -1,11 +1,14 @@
 """A second opinion on a custom Function's backward: its forward's slope along one random direction."""
 
 import io
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,6 +23,25 @@ def _wide(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     return value.detach().to(torch.float64 if value.is_floating_point() else value.dtype, copy=True)
+
+
+@contextmanager
+def _other_generators_kept() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+
+
+def is_inert(value: Any) -> bool:
+    """Whether passing it a second time is sure to leave it as it was. A module or a generator is not."""
+    if isinstance(value, tuple | list):
+        return all(is_inert(item) and not isinstance(item, Tensor) for item in value)
+    if isinstance(value, Tensor):
+        return not (value.is_complex() or value.is_sparse or value.is_meta)
+    return value is None or isinstance(value, Number | str | slice | torch.dtype | torch.device)
 
 
 def as_tuple(output: Any) -> tuple[Any, ...]:
@@ -43,7 +65,12 @@ class Replay:
     def _run(self, position: int, nudge: Tensor | float) -> tuple[Any, ...]:
         arguments = [_wide(value) for value in self.arguments]
         devices = [x.device for x in arguments if isinstance(x, Tensor) and x.is_cuda][:1]
-        with torch.random.fork_rng(devices), redirect_stdout(io.StringIO()), torch.enable_grad():
+        with (
+            torch.random.fork_rng(devices),
+            _other_generators_kept(),
+            redirect_stdout(io.StringIO()),
+            torch.enable_grad(),
+        ):
             torch.set_rng_state(self.random_state)
             arguments[position] = arguments[position].requires_grad_() + nudge
             try:

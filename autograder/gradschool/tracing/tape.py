@@ -1,4 +1,4 @@
-"""Records which line made each node, and which lines wrote to each block of memory. It keeps no tensor alive."""
+"""Records which line made each node, and which wrote to each block of memory. It keeps no tensor alive."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode, _pop_mode_temporarily
+from torch.utils.weak import WeakIdKeyDictionary
 
 from gradschool.tracing.places import NOWHERE, Place, here, library_call
 
@@ -18,7 +19,7 @@ from gradschool.tracing.places import NOWHERE, Place, here, library_call
 REMEMBERED_NODES = 2**17
 _REMEMBERED_WRITES = 8
 _REMEMBERED_PASSES = 8
-# Its schema does not admit that it writes the running statistics, arguments 3 and 4, while argument 5 is true.
+# Their schemas omit that they write the running statistics, arguments 3 and 4, if argument 5 is true.
 _BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
 
 next_node_number = torch._C._autograd._get_sequence_nr
@@ -101,8 +102,10 @@ class Tape(TorchDispatchMode):
         super().__init__()
         self.time = 0
         self.blocks: WeakKeyDictionary[Any, Block] = WeakKeyDictionary()
+        # How each tensor that shares memory without being a view came about.
+        self.aliases: Any = WeakIdKeyDictionary()
         self.last_write: Write | None = None
-        # Told of every operator but views: what it is, its line, its arguments, what it wrote, and its result.
+        # Told of every operator but views: what it is, its line, arguments, written tensors and result.
         self.observers: list[Observer] = []
         self._nodes: dict[int, Made] = {}
         self._settled: deque[int] = deque(maxlen=_REMEMBERED_PASSES)
@@ -118,8 +121,10 @@ class Tape(TorchDispatchMode):
         operator, place = _describe(func), here()
         self.time += 1
         # Autograd has made this operator's node already, if it is to have one.
-        if (number := next_node_number() - 1) != self.newest.number:
-            self.note_node(number, place, operator.name)
+        if (latest := next_node_number() - 1) != self.newest.number:
+            # There are several if the history of a view among its inputs had to be rebuilt.
+            for number in range(min(latest, max(self.newest.number + 1, latest - 7)), latest + 1):
+                self.note_node(number, place, operator.name)
         if operator.is_view:
             return func(*args, **(kwargs or {}))
         written = flattened(args[i] if i < len(args) else (kwargs or {}).get(x) for i, x in operator.writes)
@@ -135,11 +140,16 @@ class Tape(TorchDispatchMode):
             ):
                 # These count their writes from the inside, which a dispatch mode switches off.
                 torch.autograd.graph.increment_version(tensor)
-            through = f"a view of shape {tuple(tensor.shape)}" if tensor._is_view() else ""
+            through = self._way_in(tensor)
             self.note_write(tensor, Write(place, self.time, version, operator.name, through, library_call()))
         for observer in self.observers:
             observer(operator, place, args, written, result)
         return result
+
+    def _way_in(self, tensor: Tensor) -> str:
+        view = f"a view of shape {tuple(tensor.shape)}" if tensor._is_view() else ""
+        alias = self.aliases.get(tensor._base if view else tensor) if self.aliases else None
+        return " of ".join(filter(None, [view, alias]))
 
     def note_node(self, number: int, place: Place, operator: str) -> Made:
         made = self.newest = self._nodes[number % REMEMBERED_NODES] = Made(number, place, operator, self.time)
@@ -155,7 +165,7 @@ class Tape(TorchDispatchMode):
     def first_write_after(self, tensor: Tensor, time: int) -> Write | None:
         storage = storage_of(tensor)
         block = None if storage is None else self.blocks.get(storage)
-        return block and block.first_write_after(time)
+        return block.first_write_after(time) if block else None
 
     def made(self, node: Any) -> Made:
         """A node from before the trace gets a blank record."""

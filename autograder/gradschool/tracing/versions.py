@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from gradschool.tracing.findings import Finding
@@ -48,8 +49,10 @@ def _fix(write: Write) -> str:
         return (
             "Step after the last backward that needs the old weights, or run the forward pass again after it."
         )
+    if "`" in write.through:
+        return "A detached tensor shares its memory with the original. Clone it before writing."
     if write.through:
-        return "Views share one version counter. Collect the pieces in a list and `stack` them, or clone what is saved."
+        return "Views share one version counter. Keep a list and `stack` it, or clone what is saved."
     if write.inside:
         return "Pass `inplace=False`, or give it a clone."
     return "Write out of place (`x = x + y` for `x += y`), or to a clone."
@@ -72,7 +75,9 @@ def unnoticed_changes(tape: Tape, nodes: list[Any]) -> list[Finding]:
         made = tape.made(node)
         # In training, batch norm saves its running statistics but never reads them.
         unused = name.startswith("running_") and getattr(node, "_saved_training", False)
-        if unused or made.place == NOWHERE or _unpack_error(node, name):
+        # Recurrent cells, for one, write beside what they saved, and know what they are doing.
+        torchs_own = write.inside and write.place == made.place and "batch_norm" not in write.operator
+        if unused or torchs_own or made.place == NOWHERE or _unpack_error(node, name):
             continue
         message = (
             f"{_saving(made, name, tensor)} {_writing(write)} That did not move its version counter, so "
@@ -108,14 +113,28 @@ def version_error(tape: Tape, nodes: list[Any], error: str, backward: Place) -> 
     return Finding("saved_modified", f"{story}\n{_fix(write)}", write.place, (saved,)), marks
 
 
+def _fails_with(node: Any, versions: str) -> bool:
+    """What an in-place operator on a view saved cannot be read from Python, so its node is run on zeros."""
+    (output,) = node._input_metadata
+    try:
+        with torch.no_grad():
+            node(torch.zeros(output.shape, dtype=output.dtype, device=getattr(output, "device", None)))
+    except RuntimeError as error:
+        return versions in str(error)
+    return False
+
+
 def _inside_a_view_write(tape: Tape, nodes: list[Any], versions: re.Match[str] | None) -> Any:
-    """What an in-place operator on a view saved cannot be seen from Python, but its versions give it away."""
-    savers = [node for node in nodes if type(node).__name__ == "CopySlices"]
-    for block in list(tape.blocks.values()) if versions else []:
-        if versions and block.writes[-1].version + 1 == int(versions[1]):
-            write = next((x for x in block.writes if x.version >= int(versions[2])), block.writes[0])
-            if earlier := [node for node in savers if tape.made(node).time < write.time]:
-                return max(earlier, key=lambda node: tape.made(node).time), "", None, write
+    savers = sorted((x for x in nodes if type(x).__name__ == "CopySlices"), key=lambda x: -x._sequence_nr())
+    node = versions and next((x for x in savers if _fails_with(x, versions[0])), None)
+    if not (node and versions):
+        return None
+    made, now, expected = tape.made(node), int(versions[1]), int(versions[2])
+    blocks = [block for block in tape.blocks.values() if block.writes[-1].version + 1 == now]
+    # Most likely it saved its own result.
+    for block in sorted(blocks, key=lambda block: all(x.time != made.time for x in block.writes)):
+        if write := next((x for x in block.writes if x.version >= expected and x.time >= made.time), None):
+            return node, "", None, write
     return None
 
 

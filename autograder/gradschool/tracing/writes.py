@@ -88,7 +88,7 @@ class WriteChecks:
             )
         if hit.unique().numel() < hit.numel():
             message = (
-                "An index is repeated, so only one of its values is kept, but every one of them gets gradient.\n"
+                "An index is repeated, so only one of its values is kept, but they all get gradient.\n"
                 "To add them up, use `index_add`, `scatter_add` or `index_put(..., accumulate=True)`."
             )
             self._report.add(Finding("repeated_indices", message, place))

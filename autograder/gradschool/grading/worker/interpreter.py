@@ -19,14 +19,19 @@ from json import dumps, loads
 from pathlib import Path
 from typing import IO, Any
 
-from gradschool import check
+from gradschool import check, load_ipython_extension
 from gradschool.check.isolation import silenced
 from gradschool.grading.pycode import is_definition
 from gradschool.grading.worker.capture import Outputs, Shell, Stream
 from gradschool.grading.worker.guard import Guard
 
-# torch imports these on first use, which would cost each submission a second or more.
-_LAZY_IMPORTS = ["numpy", "torch._dynamo", "torch.fx.experimental.symbolic_shapes", "IPython.display"]
+# These are imported on first use, which would cost each submission a second or more.
+_LAZY_IMPORTS = [
+    "numpy",
+    "torch._dynamo",
+    "torch.fx.experimental.symbolic_shapes",
+    "gradschool.tracing.magic",
+]
 _ANSWERED_PROMPTS = 100
 
 
@@ -38,6 +43,7 @@ class Interpreter:
             with silenced():
                 check.begin()
         self._shell = Shell.start()
+        load_ipython_extension(self._shell)
         self._streams = Stream(self._shell, "stdout"), Stream(self._shell, "stderr")
         self._student = self._shell.user_ns
         self._student.update(exit=sys.exit, quit=sys.exit)
