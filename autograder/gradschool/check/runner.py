@@ -1,5 +1,6 @@
 """Runs an exercise's test, and publishes the verdict."""
 
+import importlib
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -127,4 +128,7 @@ def begin() -> None:
     device = chosen_device()
     with fresh_state():
         _warm_up()
+    if not os.environ.get("NBGRADER_EXECUTION"):
+        importlib.import_module("matplotlib.backends.backend_svg")
+        importlib.import_module("matplotlib.figure")
     print(f"Ready: torch {torch.__version__}, checks on {device}.")
