@@ -140,6 +140,8 @@ class FunctionChecks:
     def backward(self, ctx: Any, run: Callable[[], Any], incoming: Sequence[Any]) -> Any:
         call: _Call | None = ctx.metadata.get(_CALL)
         if call is None:
+            if is_users(_code(ctx._forward_cls.forward).co_filename) and not self._tape.in_function:
+                self._report.skip(f"checking `{ctx._forward_cls.__name__}`, whose call was not seen.")
             return run()
         function, tape = ctx._forward_cls, self._tape
         name, called = function.__name__, (call.place.where("Called"),)

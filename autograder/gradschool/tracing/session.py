@@ -1,5 +1,6 @@
 """`explain`: puts the tape and the checks in place, and takes them away again."""
 
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import Variable
-from torch.autograd.function import BackwardCFunction, _SingleLevelFunction
+from torch.autograd.function import BackwardCFunction, Function, _SingleLevelFunction
 from torch.nn import Parameter
 
 from gradschool.show.graphs import marked_graph
@@ -25,6 +26,7 @@ from gradschool.tracing.writes import WriteChecks
 
 MOST_ENTRIES = 1_000_000
 _ABSENT = object()
+_NATIVE_APPLY = vars(torch._C._FunctionBase)["apply"]
 
 
 @contextmanager
@@ -82,6 +84,8 @@ class _Session:
 
     @contextmanager
     def installed(self) -> Iterator[None]:
+        # An optimizer would import this later, and it inspects the very attributes that are replaced here.
+        importlib.import_module("torch._dynamo")
         # A TorchFunctionMode would see these calls too, but it changes which kernels some modules choose.
         with ExitStack() as stack:
             for owner, name, value in self._replacements():
@@ -115,15 +119,19 @@ class _Session:
         )
 
         def forward(function: Any, *arguments: Any, **named: Any) -> Any:
-            apply = partial(super(_SingleLevelFunction, function).apply, **named)  # type: ignore[misc]
-            return self._functions.forward(function, apply, arguments)
+            apply = _NATIVE_APPLY.__get__(None, function)
+            return (
+                apply(*arguments, **named) if named else self._functions.forward(function, apply, arguments)
+            )
 
         run = BackwardCFunction.apply
 
         def backward(ctx: Any, *incoming: Any) -> Any:
             return self._functions.backward(ctx, lambda: run(ctx, *incoming), incoming)
 
-        yield _SingleLevelFunction, "apply", classmethod(forward)
+        # Where `Function.apply` is Python, going beneath it also catches an `apply` that was looked up earlier.
+        native = vars(Function).get("apply") is _NATIVE_APPLY
+        yield Function if native else _SingleLevelFunction, "apply", classmethod(forward)
         yield BackwardCFunction, "apply", backward
 
     def _watched(self, original: Callable[..., Any], how: str, skip: int = 0) -> Callable[..., Any]:
