@@ -43,7 +43,7 @@ for step in range(3):
     print(f"step {step}: loss {loss.item():.2f}")
 
 # %% [markdown]
-# The usual advice is to lower the learning rate. Look at the first step before you take it.
+# The usual advice is to lower the learning rate. Before you do, look at the very first gradient.
 
 # %%
 # Demo: the first gradient
@@ -100,7 +100,7 @@ print(re.findall(r'File ".*", (line .*\n.*)', str(caught[-1].message))[-1])
 # %% [markdown]
 # There is nothing in place on that line. Anomaly mode names **the line that saved**, because that line's node is the one that fails. The write comes later, here under another name, and finding it is left to you.
 #
-# It has a second blind spot: it looks for NaN, and for nothing else.
+# It has a second blind spot: the only bad number that it looks for is NaN.
 
 # %%
 # Demo: infinity goes through
@@ -261,7 +261,7 @@ def test(t):
         stacks = {
             f.__name__: gradient_norms([f] * 12, x).log10().tolist() for f in [torch.tanh, torch.sigmoid]
         }
-        alt = "Towards the first of twelve layers, the gradient holds up with tanh and vanishes with sigmoid."
+        alt = "Back through twelve layers, the gradient survives tanh and vanishes with sigmoid."
         return show.lines(range(12), stacks, xlabel="layer", ylabel="log10 of the gradient's norm", alt=alt)
 
     t.diagnose(
@@ -425,7 +425,7 @@ with torch.autograd.graph.saved_tensors_hooks(announce, lambda kept: kept):
 # A layer may save nothing, or several tensors. And a saved tensor need not be at version 0: `relu_` writes first and saves afterwards, which is harmless.
 
 # %% [markdown] exercise="find_writes" points=4 minutes=15
-# ### Name both lines
+# ### Name the save and the write
 #
 # Apply `layers` in turn to `x`, which requires grad. Return a set of pairs `(i, j)`: `layers[i]` saved a tensor, and `layers[j]` was the **first** to change it afterwards. Count from 0. The two may be the same layer, and the write may come many layers later, or through a view. A sound program gives the empty set. No backward pass is needed.
 #
@@ -678,7 +678,7 @@ print(f"\n{report}")
 report.picture
 
 # %% [markdown]
-# Both errors have one cause. `state` carries its history into the next step, so the second backward runs on into the first step's nodes. They were freed; or they were kept, and the `w` that they saved has been stepped since.
+# Both errors have one cause. `state` carries its history into the next step, so a later backward runs on into the nodes of earlier steps. They were freed; or they were kept, and the `w` that they saved has been stepped since.
 #
 # The next advice on offer is to step through `.data`. That does end the errors. Count the nodes that each backward now visits.
 
@@ -705,7 +705,7 @@ show.lines(
     {"history carried": nodes_visited(lambda state: state), "values only": nodes_visited(torch.detach)},
     xlabel="step",
     ylabel="nodes visited by backward",
-    alt="With its history carried, backward visits two more nodes at each step. With values only, always two.",
+    alt="With history carried, backward visits two more nodes each step. With values only, just two.",
 )
 
 # %% [markdown]
@@ -775,10 +775,8 @@ def test(t):
         "state_forgotten", "the error is gone because each chunk starts from nothing.", like=starting_afresh
     )
     case = t.function(train_in_chunks, repair=True)
-    stream, start = (
-        t.tensor([[[1], [-2], [3]], [[-1], [2], [-1]]]),
-        {"weight": t.tensor([[0.5]]), "rate": 1.0},
-    )
+    stream = t.tensor([[[1], [-2], [3]], [[-1], [2], [-1]]])
+    start = {"weight": t.tensor([[0.5]]), "rate": 1.0}
     case(chunks=stream[:1], **start, expect=[[0.5768739]])
     case(chunks=stream, **start, expect=[[0.1920062]])
     attached = t.call(train_in_chunks, chunks=stream, **start).requires_grad
@@ -807,7 +805,7 @@ def test(t):
 
 
 # %% [markdown]
-# `retain_graph=True` is for two backward passes through **one** forward pass. In a loop with one backward to each step, it is a symptom, and the error that it put an end to was the only warning that you were going to get.
+# `retain_graph=True` is for two backward passes through **one** forward pass. In a loop with one backward to each step, it is a symptom. Worse, the error that it removes may be the only sign of the fault.
 
 # %% [markdown] exercise="fit_shares" points=2 minutes=7
 # ### Repair a fit that raises nothing
@@ -1017,7 +1015,7 @@ def test(t):
 # %% [markdown]
 # <!-- Answer: second_opinion -->
 # ### BEGIN SOLUTION
-# Anomaly mode names the line that saved, not the one that wrote: `state @ w` saved `w` in the first batch, and `optimizer.step()` then changed it. The second backward needed that old `w` only because `state` carried its history from one batch to the next, which also caused your first error. It still does, so each backward runs through every earlier batch, and time and memory keep growing. Those old nodes now take their slopes from today's `w`, so the gradient is wrong, and `.data` only keeps the counter from saying so. Put `state = state.detach()` between batches, take out `retain_graph=True`, and go back to `optimizer.step()`.
+# Anomaly mode names the line that saved, not the one that wrote: `state @ w` saved `w` in an earlier batch, and `optimizer.step()` then changed it. A later backward needed that old `w` only because `state` carried its history from one batch to the next, which also caused your first error. It still does, so each backward runs through every earlier batch, and time and memory keep growing. Those old nodes now take their slopes from today's `w`, so the gradient is wrong, and `.data` only keeps the counter from saying so. Put `state = state.detach()` between batches, take out `retain_graph=True`, and go back to `optimizer.step()`.
 # ### END SOLUTION
 
 # %% [markdown]
