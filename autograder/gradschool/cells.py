@@ -47,8 +47,12 @@ def fingerprint(source: str) -> str:
     return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]
 
 
+def without_marker(written: str) -> str:
+    return re.sub(r"<!--\s*Answer:\s*\w+\s*-->", "", written).strip()
+
+
 def has_written_answer(source: str) -> bool:
-    return bool(re.sub(r"<!--\s*Answer:[^>]*>", "", source).replace(WRITTEN_STUB, "").strip())
+    return bool(without_marker(source).replace(WRITTEN_STUB, "").strip())
 
 
 def with_hidden_seed(source: str, seed: int, *, reveal: bool = False) -> str:

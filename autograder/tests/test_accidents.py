@@ -2,6 +2,7 @@
 
 import io
 import json
+import tarfile
 import zipfile
 
 import jupytext
@@ -41,6 +42,26 @@ def zipped(**members):
         for name, content in members.items():
             archive.writestr(f"work/{name}.ipynb", content)
     return data.getvalue()
+
+
+def tarred(content):
+    data, member = io.BytesIO(), tarfile.TarInfo("./work/mine.ipynb")
+    member.size = len(content)
+    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+        archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()
+
+
+def merge_into_prompt(cells):
+    cells[place(cells, ANSWER) - 1].source += "\n\n" + cells[place(cells, ANSWER)].source
+    del cells[place(cells, ANSWER)]
+
+
+def written_as_comment(cells):
+    at = place(cells, WRITTEN)
+    marker, _, words = cells[at].source.partition("\n")
+    cells[at].source = f"{marker}\nYOUR ANSWER HERE"
+    cells.insert(at + 1, v4.new_code_cell(f"# {words}"))
 
 
 def retype(beginning, cell_type):
@@ -86,6 +107,21 @@ UNHARMED = {
         "differs",
     ),
     "swapped_folders": (lambda: {USUAL: answered("01"), "01_graph/01_graph.ipynb": solved()}, "01_graph/"),
+    "tarred": (lambda: {"hw.tar.gz": tarred(text().encode())}, "hw.tar.gz"),
+    "misfiled": (lambda: {f"01_graph/{LESSON}.ipynb": solved()}, "01_graph/"),
+    "checkpoint": (
+        lambda: {USUAL: answered(LESSON), f"{LESSON}/.ipynb_checkpoints/a.ipynb": solved()},
+        "checkpoint",
+    ),
+    "merged_into_prompt": (lambda: solved(merge_into_prompt), "Merged"),
+    "written_as_comment": (lambda: solved(written_as_comment), "outside its cell"),
+    "written_in_marker": (lambda: solved(retext(WRITTEN, lambda x: x.replace("-->", "") + " -->")), ""),
+    "own_check": (lambda: solved(insert("check = torch.allclose(torch.ones(1), torch.ones(1))")), ""),
+    "shadowed_import": (lambda: solved(insert("torch = stages = 3")), ""),
+    "global_hooks": (
+        lambda: solved(insert("torch.autograd.graph.saved_tensors_hooks(torch.neg, torch.exp).__enter__()")),
+        "",
+    ),
     "byte_order_mark": (lambda: text().encode("utf-8-sig"), ""),
     "hard_spaces": (lambda: text().replace(" ", "\xa0"), ""),
     "utf_16": (lambda: text().encode("utf-16"), ""),

@@ -4,8 +4,9 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import TextIO
+from unittest.mock import patch
 
 import torch
 
@@ -64,10 +65,29 @@ def _without_function_modes() -> Iterator[None]:
 
 
 @contextmanager
+def _without_global_hooks() -> Iterator[None]:
+    autograd, packers = torch._C._autograd, []
+    while pair := autograd._top_saved_tensors_default_hooks(True):
+        packers.append(pair)
+        autograd._pop_saved_tensors_default_hooks()
+    try:
+        with ExitStack() as stack:
+            for name in ("forward", "forward_pre", "backward", "backward_pre"):
+                stack.enter_context(
+                    patch.dict(getattr(torch.nn.modules.module, f"_global_{name}_hooks"), clear=True)
+                )
+            yield
+    finally:
+        for pair in reversed(packers):
+            autograd._push_saved_tensors_default_hooks(*pair)
+
+
+@contextmanager
 def fresh_state() -> Iterator[None]:
     """torch as a new kernel has it, with a fixed seed. The learner's settings come back afterwards."""
     with (
         _without_function_modes(),
+        _without_global_hooks(),
         warnings.catch_warnings(action="ignore"),
         torch_modes_restored(),
         torch.inference_mode(False),

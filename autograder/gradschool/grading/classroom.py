@@ -12,8 +12,9 @@ from traitlets.config import Config
 from traitlets.config.loader import PyFileConfigLoader
 
 from gradschool.errors import UserError
+from gradschool.grading.archives import is_litter
 from gradschool.grading.blueprint import Blueprint
-from gradschool.grading.submissions import Submission, is_litter
+from gradschool.grading.submissions import Submission
 from gradschool.lessons.catalog import all_course_roots, match_lesson
 
 

@@ -70,9 +70,11 @@ def same_code(one: str, other: str) -> bool:
     return first is not None and second is not None and first.statements == second.statements
 
 
-def is_definition(statement: ast.stmt) -> bool:
-    """Whether it only gives something a name, and so is safe to run when the rest of its cell is not."""
+def is_definition(statement: ast.stmt, *, wary: bool) -> bool:
+    """Whether it gives something a name. If `wary`, it must also call nothing that could hang or crash."""
     if isinstance(statement, ast.Assign | ast.AnnAssign):
         calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
-        return all(ast.unparse(call.func) in ("dict", "list", "tuple", "torch.tensor") for call in calls)
+        return not wary or all(
+            ast.unparse(call.func) in ("dict", "list", "tuple", "torch.tensor") for call in calls
+        )
     return isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom)

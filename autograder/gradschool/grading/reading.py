@@ -12,7 +12,8 @@ from gradschool.grading import limits
 _SCRIPT_BREAK = re.compile(r"^# (?:In\[.*\]:|%%.*)$", re.MULTILINE)
 _FENCE = re.compile(r"^```+ ?\{?(?:python|ipython|code-cell).*\n((?s:.*?))^```+ *$", re.MULTILINE)
 _WRITTEN = re.compile(
-    r"<!-- Answer: \w+ -->(?s:.*?)(?=^(?:# )?#{2,3} |^# (?:%%|In\[)|^\"\"\"|\Z)", re.MULTILINE
+    r"<!-- Answer: \w+ -->(?s:.*?)(?=^(?:# )?(?:## The rule|### Exercise )|^# (?:%%|In\[)|^\"\"\"|\Z)",
+    re.MULTILINE,
 )
 _PICTURES_OF_A_NOTEBOOK = {b"%pdf": "a PDF", b"<!doctype html": "a web page", b"<html": "a web page"}
 

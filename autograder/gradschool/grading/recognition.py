@@ -50,24 +50,24 @@ def _part_for(cell: Cell, blueprint: Blueprint) -> Part | None:
 
 
 def _separated(cells: list[Cell], blueprint: Blueprint, notes: list[str]) -> Iterator[Cell]:
-    """Gives each cell its proper type, and splits merged cells at their markers."""
-    for cell in cells:
-        part = _part_for(cell, blueprint)
-        if part and part.role and part.is_code != cell.is_code:
-            notes.append(
-                f"The cell `{part.name or 'Demo'}` had been changed to another type, and was changed back."
-            )
-            source = (
-                re.sub(r"^```.*\n?", "", cell.source, flags=re.MULTILINE) if part.is_code else cell.source
-            )
-            cell = replace(cell, is_code=part.is_code, source=source)
-        pieces = [
-            x for x in (_MARKER_LINE.split(cell.source) if cell.is_code else [cell.source]) if x.strip()
-        ]
+    """Splits merged cells at their markers, and gives each its proper type."""
+    for whole in cells:
+        pieces = [x.rstrip() for x in _MARKER_LINE.split(whole.source) if x.strip()]
+        if len(pieces) > 1 and re.fullmatch(r"\s*%%.*", pieces[0]):
+            # A cell magic, such as %%time, has pushed the marker off the first line.
+            del pieces[0]
+        if not whole.is_code and not all(_part_for(Cell(True, x), blueprint) for x in pieces[1:]):
+            pieces = [whole.source]
         if len(pieces) > 1:
             notes.append("Merged cells were separated.")
         for number, piece in enumerate(pieces):
-            yield Cell(cell.is_code, piece.rstrip(), "" if number else cell.grade_id)
+            cell = Cell(whole.is_code, piece, "" if number else whole.grade_id)
+            part = _part_for(cell, blueprint)
+            if part and part.role and part.is_code != cell.is_code:
+                notes.append(f"The cell `{part.name or 'Demo'}` had been changed to another type.")
+                source = re.sub(r"^```.*\n?", "", piece, flags=re.MULTILINE) if part.is_code else piece
+                cell = replace(cell, is_code=part.is_code, source=source)
+            yield cell
 
 
 def _rejoined(cells: list[Cell], notes: list[str]) -> Iterator[Cell]:

@@ -151,12 +151,9 @@ def _find_written(program: Program, answer: Part, found: list[Recognised]) -> No
     texts, beside = [], False
     for cell in found:
         beside = cell.part in (question, answer) or (beside and cell.part is None)
-        if (
-            beside
-            and not cell.untouched
-            and (cell.part or not cell.is_code)
-            and has_written_answer(cell.source)
-        ):
+        # A code cell that holds only comments, or no Python at all, is prose.
+        prose = cell.part or not cell.is_code or not getattr(pycode.analyse(cell.source), "statements", None)
+        if beside and prose and not cell.untouched and has_written_answer(cell.source):
             texts.append(cell.source.replace(question.handed_out, ""))
             if cell.part is not answer:
                 program.notes.append(f"Text for `{answer.name}` was found outside its cell.")

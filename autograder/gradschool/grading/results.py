@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from nbformat import NotebookNode, from_dict
 
 from gradschool.card import mime_bundle
-from gradschool.cells import Role
+from gradschool.cells import Role, without_marker
 from gradschool.grading.blueprint import Part
 from gradschool.grading.outputs import errors_in, passed
 from gradschool.grading.preprocessors import NOTES_CELL
@@ -58,10 +58,6 @@ def as_inert_markdown(text: str) -> str:
 
 def from_inert_markdown(source: str) -> str:
     return html.unescape(re.sub(r"</?pre[^>]*>", "", source))
-
-
-def without_marker(written: str) -> str:
-    return re.sub(r"<!--\s*Answer:[^>]*>", "", written).strip()
 
 
 def _cell(

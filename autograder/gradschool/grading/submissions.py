@@ -1,37 +1,33 @@
 """Finds a student's work for a lesson among whatever they handed in. Nothing here writes."""
 
 import hashlib
-import io
 import os
 import stat
-import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from gradschool.grading import limits
+from gradschool.grading.archives import is_litter, unpacked
 from gradschool.grading.blueprint import Blueprint
 from gradschool.grading.identity import identify
-from gradschool.grading.reading import Cell, Unreadable, parse, read_file, require_size
+from gradschool.grading.reading import Cell, Unreadable, parse, read_file
 from gradschool.grading.repair import Program, repair
 
 # nbgrader's exchange writes these beside the notebook.
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
-_LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", *EXCHANGE_FILES}
 _LARGEST_MODULE = limits.MEGABYTE
-
-
-def is_litter(name: str) -> bool:
-    return name in _LITTER or name.startswith(".")
 
 
 def _files_in(folder: Path, skip: set[str]) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         left_out = skip if Path(parent) == folder else set()
         folders[:] = sorted(name for name in folders if not is_litter(name) and name not in left_out)
-        yield from (Path(parent, name) for name in sorted(files) if not is_litter(name))
+        yield from (
+            Path(parent, name) for name in sorted(files) if not is_litter(name) and name not in EXCHANGE_FILES
+        )
 
 
 @dataclass(frozen=True)
@@ -47,8 +43,12 @@ class Submission:
 
     @cached_property
     def files(self) -> list[Path]:
-        """Those in the lesson's folder, and those that are in no lesson's folder."""
-        return list(islice(_files_in(self.folder, set(self.blueprints) - {self.lesson}), limits.FILES + 1))
+        """Those in the lesson's folder or in no lesson's. Failing its folder, whatever looks misfiled too."""
+        others = set(self.blueprints) - {self.lesson}
+        if (self.folder / self.lesson).is_dir():
+            return list(islice(_files_in(self.folder, others), limits.FILES + 1))
+        in_place = {self.folder / name / f"{name}.ipynb" for name in others}
+        return list(islice((x for x in _files_in(self.folder, set()) if x not in in_place), limits.FILES + 1))
 
     def exchange_file(self, name: str) -> str:
         path = self.folder / self.lesson / name
@@ -85,6 +85,15 @@ class Submission:
                 raise Unreadable(" ".join(problems[:5]) or "The folder holds no notebook.")
             return None
 
+        if not any(program.answers for program in found.values()):
+            checkpoints = sorted(self.folder.glob(f"{self.lesson}/.ipynb_checkpoints/*.ipynb"))[:5]
+            saved, _ = self._candidates(
+                [x for x in checkpoints if x.resolve().is_relative_to(self.folder.resolve())]
+            )
+            for name, program in saved.items():
+                program.flags.append("The notebook has no answers, so Jupyter's checkpoint of it was graded.")
+                found |= {name: program} if program.answers else {}
+
         expected = f"{self.lesson}/{self.lesson}.ipynb"
         name = max(found, key=lambda x: (len(found[x].answers), x == expected, x.endswith(".ipynb"), x))
         program = found.pop(name)
@@ -99,7 +108,7 @@ class Submission:
 
     def strays(self) -> list[str]:
         """Unreadable notebooks outside every lesson's folder. Any of them may have been this lesson."""
-        files = [x for x in self.files if ".ipynb" in x.name]
+        files = [x for x in self.files if ".ipynb" in x.name and x.parent.name not in self.blueprints]
         found = [pair for x in files for pair in _notebooks(x, x.relative_to(self.folder).as_posix())]
         return [f"Not placed: {name}: {cause}." for name, cause in found if isinstance(cause, str)][:5]
 
@@ -137,25 +146,10 @@ def _notebooks(path: Path, name: str) -> Iterator[tuple[str, list[Cell] | str]]:
     name = name.encode(errors="replace").decode()
     try:
         data = _read(path)
-        for member, content in _unzipped(name, data) if data.startswith(b"PK") else [(name, data)]:
+        for member, content in unpacked(name, data):
             try:
                 yield member, parse(member, content)
             except Unreadable as error:
                 yield member, str(error)
     except Unreadable as error:
         yield name, str(error)
-
-
-def _unzipped(name: str, data: bytes) -> list[tuple[str, bytes]]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = [
-                x for x in archive.infolist() if not any(map(is_litter, PurePosixPath(x.filename).parts))
-            ]
-            members = [x for x in members if not x.is_dir()][: limits.FILES]
-            require_size(sum(member.file_size for member in members))
-            return [(f"{name}/{x.filename}", archive.open(x).read(x.file_size)) for x in members]
-    except Unreadable:
-        raise
-    except Exception:
-        raise Unreadable("it is a damaged or encrypted zip") from None

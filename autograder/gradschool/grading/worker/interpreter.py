@@ -17,7 +17,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from json import dumps, loads
 from pathlib import Path
+from types import FunctionType
 from typing import IO, Any
+
+from torch import Tensor
 
 from gradschool import check
 from gradschool.check.isolation import silenced
@@ -28,6 +31,7 @@ from gradschool.grading.worker.guard import Guard
 # torch imports these on first use, which would cost each submission a second or more.
 _LAZY_IMPORTS = ["numpy", "torch._dynamo", "torch.fx.experimental.symbolic_shapes", "IPython.display"]
 _ANSWERED_PROMPTS = 100
+_PLAIN_VALUES = (int, float, str, list, tuple, dict, Tensor, FunctionType)
 
 
 class Interpreter:
@@ -47,6 +51,7 @@ class Interpreter:
         self._answer_names: set[str] = set()
         self._cell_numbers, self._prompts = count(1), count()
         self._settings = {name: os.environ[name] for name in ("GRADSCHOOL_DEVICE", "NBGRADER_EXECUTION")}
+        self._expired = threading.Event()
         self._recursion_limit = sys.getrecursionlimit()
         builtins.input = self._input
         pdb.set_trace = sys.breakpointhook = lambda *_, **__: None
@@ -83,7 +88,7 @@ class Interpreter:
         sys.stdout, sys.stderr = self._streams
         sys.setrecursionlimit(self._recursion_limit)
         tampered: list[str] = []
-        with _interrupted_after(seconds) as expired:
+        with _interrupted_after(seconds) as self._expired:
             if role == "student":
                 errors = self._execute(source, self._student, definitions_only)
             elif role == "setup":
@@ -91,12 +96,13 @@ class Interpreter:
             else:
                 errors = self._run_test(source, tampered)
         if role == "test":
-            rebound = "check" in self._protected and self._student.get("check") is not self._trusted["check"]
-            tampered += ["check"] * rebound
+            # `check = torch.allclose(...)` is an accident, and harms nothing.
+            theirs = self._student.get("check", check)
+            tampered += ["check"] * (theirs is not check and not isinstance(theirs, _PLAIN_VALUES))
         return {
             "outputs": self._shell.outputs.finish(errors),
             "tampered": tampered,
-            "timed_out": expired.is_set(),
+            "timed_out": self._expired.is_set(),
         }
 
     def _run_test(self, source: str, tampered: list[str]) -> list[dict[str, Any]]:
@@ -106,10 +112,30 @@ class Interpreter:
             self._shell.outputs = Outputs()
             os.environ.update(self._settings)
             errors = self._run_trusted(source, "test")
+            if errors and not self._expired.is_set():
+                errors = self._retry_unshadowed(source, errors)
             if not (changed := self._guard.restore()):
                 return errors
             tampered += changed
         return [_error("Tampered", "the answer changed the checks while it was being tested")]
+
+    def _retry_unshadowed(self, source: str, errors: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A scratch cell may have reused a set-up name, such as `F`, that a correct answer relies on."""
+        given = {k: v for k, v in self._trusted.items() if k in self._protected and not k.startswith("__")}
+        shadows = {
+            name: self._student[name]
+            for name in given
+            if self._student.get(name, given[name]) is not given[name]
+        }
+        if not shadows.keys() - {"check"}:
+            return errors
+        first, self._shell.outputs = self._shell.outputs, Outputs()
+        self._student.update({name: given[name] for name in shadows})
+        still_fails = self._run_trusted(source, "test")
+        self._student.update(shadows)
+        if still_fails:
+            self._shell.outputs = first
+        return still_fails and errors
 
     def _run_trusted(self, source: str, role: str) -> list[dict[str, Any]]:
         self._trusted.update({k: v for k, v in self._student.items() if k not in self._protected})
@@ -136,7 +162,9 @@ class Interpreter:
             linecache.cache[file] = (len(python), None, python.splitlines(keepends=True), file)
         errors: list[dict[str, Any]] = []
         for statement in statements:
-            if (definitions_only or errors) and not (students and is_definition(statement)):
+            if (definitions_only or errors) and not (
+                students and is_definition(statement, wary=definitions_only)
+            ):
                 continue
             try:
                 if statement is statements[-1] and isinstance(statement, ast.Expr):
