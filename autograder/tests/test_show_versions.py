@@ -52,7 +52,7 @@ def test_the_versions_part_at_the_write_and_backward_raises():
     assert readings_in(trace.frame(1)) == []
     assert readings_in(trace.frame(3)) == ["saved 0 = now 0", "saved 0 ≠ now 1"]
     assert {"out", "saved by line 2", "3 out += x"} <= set(words_in(trace.frame(3)))
-    assert trace.frame(3).alt.endswith("Line 3 overwrites out: the two versions now differ.")
+    assert trace.frame(3).alt.endswith("Line 3 overwrites out: the two versions no longer match.")
     assert trace.frame(4).alt.endswith("Line 4 raises a RuntimeError.")
 
 

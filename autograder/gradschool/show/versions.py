@@ -188,7 +188,7 @@ class Trace:
             return f"Line {line} raises a RuntimeError."
         events = {
             "saves {}": " and ".join(dict.fromkeys(s.name for s in self._columns if s.line == line)),
-            "overwrites {}: the two versions now differ": self._became(line, "stale"),
+            "overwrites {}: the two versions no longer match": self._became(line, "stale"),
             "changes the values of {} (!), but not the version": self._became(line, "unseen"),
             "passes the version check, and frees {}": self._became(line, "freed"),
         }
