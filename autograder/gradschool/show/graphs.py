@@ -57,8 +57,9 @@ def saved_by(node: Any) -> dict[str, Tensor | str]:
 
 def _describe(node: Any, names: dict[str, Tensor]) -> _Box:
     if (leaf := getattr(node, "variable", None)) is not None:
-        name = next((name for name, tensor in names.items() if tensor is leaf), "leaf")
-        return _Box([name, f"leaf, shape {tuple(leaf.shape)}"], leaf=True)
+        name = next((name for name, tensor in names.items() if tensor is leaf), "")
+        shape = f"shape {tuple(leaf.shape)}"
+        return _Box([name, f"leaf, {shape}"] if name else ["leaf", shape], leaf=True)
     made = ", ".join(name for name, tensor in names.items() if tensor.grad_fn is node)
     shapes = ", ".join(str(tuple(output.shape)) for output in node._input_metadata[:3])
     more = ", …" if len(node._input_metadata) > 3 else ""

@@ -26,7 +26,7 @@ def watching_for_nans(tape: Tape, report: Report, nodes: list[Any], most_entries
             message = (
                 f"The backward of `{made.operator}` turned a finite gradient into NaN or infinity. "
                 "Masking its output afterwards does not help, since zero times NaN is NaN.\n"
-                "Keep its *input* in the safe range: clamp it, add an epsilon, or replace it with `where`."
+                "Keep its *input* in the safe range: replace the bad entries with `where` first, or clamp it."
             )
             births.append(Finding("nan_gradient", message, made.place))
 

@@ -129,7 +129,7 @@ class _Session:
         def backward(ctx: Any, *incoming: Any) -> Any:
             return self._functions.backward(ctx, lambda: run(ctx, *incoming), incoming)
 
-        # Where `Function.apply` is Python, going beneath it also catches an `apply` that was looked up earlier.
+        # Where `Function.apply` is Python, going beneath it also catches one that was looked up earlier.
         native = vars(Function).get("apply") is _NATIVE_APPLY
         yield Function if native else _SingleLevelFunction, "apply", classmethod(forward)
         yield BackwardCFunction, "apply", backward

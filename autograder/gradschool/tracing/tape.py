@@ -152,7 +152,9 @@ class Tape(TorchDispatchMode):
         return " of ".join(filter(None, [view, alias]))
 
     def note_node(self, number: int, place: Place, operator: str) -> Made:
-        made = self.newest = self._nodes[number % REMEMBERED_NODES] = Made(number, place, operator, self.time)
+        made = self.newest = self._nodes[number % REMEMBERED_NODES] = Made(
+            number, place, operator.lstrip("_"), self.time
+        )
         return made
 
     def note_write(self, tensor: Tensor, write: Write) -> None:

@@ -11,6 +11,7 @@ from gradschool.tracing.places import NOWHERE, Place
 from gradschool.tracing.tape import Made, Tape, Write, saved_tensors
 
 _ROLES = {"self": "its input", "input": "its input", "result": "its output", "tensors": "a tensor"}
+_ROLES |= dict.fromkeys(["other", "vec", "mat1", "mat2", "tensor"], "an operand")
 _VERSIONS = re.compile(r"at version (\d+); expected version (\d+)")
 
 # The finding, and a label for each node that it concerns.
