@@ -1,5 +1,6 @@
 """The build, and what must be true of every built lesson."""
 
+import json
 import re
 import shutil
 
@@ -99,6 +100,15 @@ def test_every_place_that_a_diagnosis_points_to_exists():
         headings |= {f"{lesson}#{heading}" for heading in re.findall(r"^## (.*)", prose, re.MULTILINE)}
         pointers |= {re.search(r'taught="(.*?)"', test)[1] for test in code_of(lesson, Role.TEST).values()}
     assert pointers - headings == set()
+
+
+@every_lesson
+def test_released_cell_ids_never_change(lesson):
+    """Notebooks in progress and gradebooks refer to them. Add a new lesson's ids to the file."""
+    released = json.loads((ROOT / "autograder/tests/released_ids.json").read_bytes())
+    ids = {cell["metadata"].get("nbgrader", {}).get("grade_id") for cell in cells_of(lesson)}
+    assert set(released[lesson]) <= ids
+    assert set(released) <= set(LESSONS)
 
 
 def test_exercise_names_are_unique_so_that_they_identify_a_lesson():

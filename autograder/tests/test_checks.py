@@ -226,8 +226,8 @@ def test_a_verdict_survives_as_data_and_its_text_stays_text():
 def test_the_notebook_side_imports_no_grading_code():
     program = """
 import importlib, pkgutil, sys
-from gradschool import check, show
-for package in (check, show):
+from gradschool import check, show, tracing
+for package in (check, show, tracing):
     for module in pkgutil.iter_modules(package.__path__, package.__name__ + "."):
         importlib.import_module(module.name)
 print(*sys.modules)

@@ -26,9 +26,12 @@ def _notebooks(root: Path) -> dict[Path, str]:
 
 def build(checkout: Path, *, write: bool = True, only: str = "*") -> list[Path]:
     """Returns the notebooks that were stale."""
+    scripts = sorted(checkout.glob(f"course/lessons/{only}.py"))
+    if not scripts:
+        raise UserError(f"There is no lesson {only.rstrip('*')} in course/lessons.")
     with tempfile.TemporaryDirectory() as scratch:
         fresh_root = Path(scratch)
-        for script in sorted(checkout.glob(f"course/lessons/{only}.py")):
+        for script in scripts:
             master = fresh_root / "source" / script.stem / f"{script.stem}.ipynb"
             master.parent.mkdir(parents=True)
             nbformat.write(compile_lesson(script), master)
