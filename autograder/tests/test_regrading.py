@@ -33,6 +33,7 @@ from gradschool.grading.reading import parse
 from gradschool.grading.repair import repair
 from gradschool.grading.results import outputs_of_tests
 from gradschool.grading.sample import LESSON
+from gradschool.grading.worker import OWN_FAULT
 from gradschool.lessons.catalog import find_lesson
 
 
@@ -166,6 +167,18 @@ def test_tests_past_the_notebooks_limit_earn_nothing(monkeypatch):
         results, flags = passing_tests(solved(insert("import os; os._exit(1)")), pool)
     assert results == [True] + [False] * 12
     assert "Some tests did not run" in flags[-1]
+
+
+def test_a_fault_in_the_warden_is_not_blamed_on_the_cell(monkeypatch):
+    def end_with_fault(run, request, seconds, ask=workers.Run.ask):
+        if request.get("role") != "student":
+            return ask(run, request, seconds)
+        monkeypatch.setattr(run, "end", lambda: f"{OWN_FAULT}no /proc")
+        raise workers.RunEnded(timed_out=False)
+
+    monkeypatch.setattr(workers.Run, "ask", end_with_fault)
+    with workers.Workers("cpu", None) as pool, pytest.raises(workers.GraderError, match="no /proc"):
+        passing_tests(solved(), pool)
 
 
 def test_commands_say_so_outside_a_class_folder(tmp_path):

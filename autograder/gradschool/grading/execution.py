@@ -14,6 +14,7 @@ from gradschool.cells import Role
 from gradschool.grading import limits
 from gradschool.grading.outputs import clean_outputs, passed, stopped
 from gradschool.grading.repair import Program, Step
+from gradschool.grading.worker import OWN_FAULT
 from gradschool.grading.workers import GraderError, Run, RunEnded, Workers
 from gradschool.verdict import NOT_ATTEMPTED, Verdict
 
@@ -100,6 +101,8 @@ class Execution:
         return True
 
     def _blame(self, step: Step, limit: str) -> None:
+        if limit.startswith(OWN_FAULT):
+            raise GraderError(limit.removeprefix(OWN_FAULT))
         # Something outside may have killed the process, so a crash counts only when it happens again.
         self._endings[step] += 2 if limit else 1
         if self._endings[step] >= 2:

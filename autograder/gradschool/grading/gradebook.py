@@ -2,6 +2,7 @@
 
 import copy
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -134,35 +135,25 @@ class LessonBook:
             self._db.execute(row.values(auto_comment="No response." if blank else None))
         self._db.commit()
 
+    def _submissions(self) -> Sequence[Any]:
+        """Each submitted notebook's id, student, timestamp and late penalty."""
+        notebook, whole = api.SubmittedNotebook, api.SubmittedAssignment
+        columns = select(notebook.id, whole.student_id, whole.timestamp, notebook.late_submission_penalty)
+        joined = columns.join_from(notebook, whole, notebook.assignment_id == whole.id)
+        return self._db.execute(joined.where(notebook.notebook_id == self._notebook_id)).all()
+
     def apply_late_policy(self) -> None:
         """Done on every run, since a due date, an extension or a mark may have changed."""
-        rows = self._db.execute(
-            select(
-                api.SubmittedAssignment.student_id,
-                api.SubmittedAssignment.timestamp,
-                api.SubmittedNotebook.late_submission_penalty,
-            )
-            .join(api.SubmittedNotebook, api.SubmittedNotebook.assignment_id == api.SubmittedAssignment.id)
-            .where(api.SubmittedNotebook.notebook_id == self._notebook_id)
-        ).all()
         policy = AssignLatePenalties(config=self._classroom.config, log=silent_log())
-        for student, timestamp, penalty in rows:
+        for _, student, timestamp, penalty in self._submissions():
             if penalty or (self._due and timestamp and timestamp > self._due):
                 policy.preprocess(NotebookNode(cells=[]), self._resources(student))
 
     def entries(self) -> dict[str, Entry]:
         """By student."""
-        notebooks = self._db.execute(
-            select(
-                api.SubmittedNotebook.id,
-                api.SubmittedAssignment.student_id,
-                api.SubmittedNotebook.late_submission_penalty,
-            )
-            .join(api.SubmittedAssignment, api.SubmittedNotebook.assignment_id == api.SubmittedAssignment.id)
-            .where(api.SubmittedNotebook.notebook_id == self._notebook_id)
-        ).all()
+        notebooks = self._submissions()
         found: dict[str, Entry] = defaultdict(
-            Entry, {key: Entry(penalty or 0) for key, _, penalty in notebooks}
+            Entry, {key: Entry(penalty or 0) for key, _, _, penalty in notebooks}
         )
         grade, comment = api.Grade.__table__.c, api.Comment.__table__.c
         marks = select(
@@ -175,7 +166,7 @@ class LessonBook:
             comments.where(comment.cell_id.in_(self._commented), comment.manual_comment != "")
         ):
             found[key].comments[self._commented[cell]] = text
-        return {student: found[key] for key, student, _ in notebooks}
+        return {student: found[key] for key, student, _, _ in notebooks}
 
 
 def _auto_score(cell: NotebookNode | None) -> float | None:

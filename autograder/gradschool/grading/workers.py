@@ -17,6 +17,7 @@ import psutil
 
 from gradschool.errors import UserError
 from gradschool.grading import limits
+from gradschool.grading.worker import OWN_FAULT
 
 CAN_FORK = sys.platform == "linux"
 _LONGEST_REPLY = 4 * limits.MEGABYTE
@@ -133,7 +134,7 @@ class Workers:
                     {"folder": where, "files": files, "answer_names": list(answer_names)}, _SECONDS_TO_START
                 )
             except RunEnded:
-                raise self._start_failure(run.end()) from None
+                raise self._start_failure(run.end().removeprefix(OWN_FAULT)) from None
             yield run
 
     def _start_failure(self, cause: str) -> UserError:
@@ -169,6 +170,8 @@ class Workers:
             "PYTHONDONTWRITEBYTECODE": "1",
             "IPYTHONDIR": self._home,
             "TORCHINDUCTOR_CACHE_DIR": self._home,
+            # After a fork, conda's OpenMP registers by process id, which is 1 in every sandbox, and aborts.
+            "KMP_INIT_AT_FORK": "FALSE",
             "MPLBACKEND": "agg",
             "NBGRADER_EXECUTION": "autograde",
             "PIP_NO_INDEX": "1",

@@ -13,9 +13,13 @@ from typing import NoReturn
 import psutil
 
 from gradschool.grading import limits
-from gradschool.grading.worker import namespaces
+from gradschool.grading.worker import OWN_FAULT, namespaces
 
 _SECONDS_BETWEEN_LOOKS = 0.05
+
+
+def _report_fault(leash: socket.socket, error: Exception) -> None:
+    leash.sendall(f"{OWN_FAULT}{type(error).__name__}: {error}".encode())
 
 
 def fork(child: Callable[[], object], leash: socket.socket) -> int:
@@ -25,7 +29,7 @@ def fork(child: Callable[[], object], leash: socket.socket) -> int:
     try:
         child()
     except Exception as error:
-        leash.sendall(str(error).encode())
+        _report_fault(leash, error)
     finally:
         os._exit(0)
 
@@ -94,6 +98,8 @@ def _watch(student: int, leash: socket.socket) -> NoReturn:
             if excess := _excess(myself):
                 leash.sendall(excess.encode())
                 break
+    except Exception as error:
+        _report_fault(leash, error)
     finally:
         # When the first process of a namespace exits, the kernel ends the others.
         while os.getpid() != 1 and (remaining := myself.children(recursive=True)):
