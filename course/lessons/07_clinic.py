@@ -181,8 +181,8 @@ def test(t):
     )
     t.diagnose(
         "infinity_blamed",
-        "in `spread`, the trouble starts on that line. But is what its node returns a NaN?",
-        when=lambda attempt: attempt.got["spread"] == 3,
+        "in `spread`, that line's node does return a bad number. But is it a NaN?",
+        when=lambda attempt: attempt.got["spread"] in (2, 3),
     )
     t.prediction(line_named, named(4))
     ### BEGIN HIDDEN TESTS
@@ -210,7 +210,7 @@ show.tensors({"distances": distances, **seen})
 # %% [markdown]
 # There it is, on the diagonal. Each town is at distance 0 from itself, where the square root's slope is infinite. The gradient that arrives there is 0, and $0 \cdot \infty$ is NaN.
 #
-# Two things to know before you rely on hooks. One that *returns* a tensor replaces the gradient. And a hook stays with the value that the tensor had when you registered it, while `retain_grad` follows the tensor through in-place writes.
+# A hook that *returns* a tensor replaces the gradient. And a hook stays with the value that the tensor had when you registered it, while `retain_grad` follows the tensor through in-place writes. (On a view that is then overwritten, a hook may never run.)
 
 # %%
 # Demo: a hook that meddles, and a hook that remembers
@@ -230,7 +230,7 @@ print("h.grad holds: ", h.grad)
 # %% [markdown] exercise="gradient_norms" points=3 minutes=10
 # ### Take the pulse of each layer
 #
-# `layers` is a list of one or more functions, applied in turn to `x`, which requires grad. The loss is the sum of the last output. Return a vector whose entry `k` is the Euclidean norm of the gradient with respect to the output of `layers[k]`, **as that layer returned it**. Any layer but the first may work in place.
+# `layers` is a list of one or more functions, applied in turn to `x`, which requires grad. The loss is the sum of the last output. Return a vector, in `x`'s dtype, whose entry `k` is the Euclidean norm of the gradient with respect to the output of `layers[k]`, **as that layer returned it**. Any layer but the first may work in place, and none returns a view.
 #
 # Hint 1: In what order will backward call your hooks? And when must each be registered, if the next layer overwrites its tensor?
 #
@@ -341,7 +341,7 @@ show.tensors(miles=miles, distances=distances)
 # %% [markdown] exercise="mean_growth" points=3 minutes=8
 # ### Repair a removable singularity
 #
-# $(e^x - 1)/x$ is smooth through 0, where its value is 1 and its slope is 1/2. The author of `mean_growth` knew that, and gave 0 a branch of its own. The values are right, and the gradient at 0 is NaN. Make both right, for `x` of any shape, **without changing any value**, even for an `x` as small as $10^{-8}$.
+# $(e^x - 1)/x$ is smooth through 0, where its value is 1 and its slope is 1/2. The author of `mean_growth` knew that, and gave 0 a branch of its own. The values are right, and the gradient at 0 is NaN. Repair it, for `x` of any shape, **without changing any value**, even at $x = 10^{-8}$.
 #
 # Hint 1: What does the branch that is not chosen compute at 0, and what is its slope there?
 #
@@ -395,8 +395,9 @@ def test(t):
     case = t.differentiable(mean_growth, like=by_series)
     t.hidden("a matrix, with zeros among entries of both signs")
     case(x=t.strided(3, 4) * t.tensor([1, 0, 1, 0]))
-    t.hidden("only zeros, and no zeros")
+    t.hidden("only zeros")
     case(x=t.floats(2) * 0)
+    t.hidden("entries near zero, whose values must not change")
     case(x=t.floats(5) / 100)
     ### END HIDDEN TESTS
 
@@ -427,7 +428,7 @@ with torch.autograd.graph.saved_tensors_hooks(announce, lambda kept: kept):
 # %% [markdown] exercise="find_writes" points=4 minutes=15
 # ### Name the save and the write
 #
-# Apply `layers` in turn to `x`, which requires grad. Return a set of pairs `(i, j)`: `layers[i]` saved a tensor, and `layers[j]` was the **first** to change it afterwards. Count from 0. The two may be the same layer, and the write may come many layers later, or through a view. A sound program gives the empty set. No backward pass is needed.
+# Apply `layers` in turn to `x`, which requires grad. Return the set of all pairs `(i, j)` where `layers[i]` saved a tensor, and `layers[j]` was the **first** to change that tensor afterwards. Count from 0. The two may be the same layer, and the write may come many layers later, or through a view. A sound program gives the empty set. No backward pass is needed.
 #
 # Hint 1: At the moment of a save, what must you note down, to be able to tell later that the tensor has changed, and who saved it?
 #
@@ -472,9 +473,9 @@ def test(t):
             both,
         )
         t.require(
-            got or not expect,
+            not got < expect,
             "write_missed",
-            "it misses a write. Is it watching the saved tensor's own counter?",
+            "it misses a write. Is it watching every saved tensor's own counter?",
             both,
         )
         t.require(
@@ -502,6 +503,8 @@ def test(t):
     case([torch.exp, lambda h: h.sin() + h.mul_(1)], expect={(0, 1), (1, 1)})
     t.hidden("a tensor that is saved again after a write")
     case([torch.exp, torch.relu_, torch.t, bump], expect={(0, 1), (1, 3)})
+    t.hidden("a layer that saves two tensors, which different layers change")
+    case([lambda h: h.exp().add_(1).tanh(), *[torch.t] * gap, bump], expect={(0, 0), (0, gap + 1)})
     ### END HIDDEN TESTS
 
 
@@ -763,16 +766,15 @@ def train_in_chunks(chunks, weight, rate):
 # Test: train_in_chunks
 @check.exercise("train_in_chunks", taught="07_clinic#A graph that outlives its step")
 def test(t):
-    def starting_afresh(chunks, weight, rate):
-        return train_in_chunks(chunks[1:], train_in_chunks(chunks[:1], weight, rate), rate)
-
     t.diagnose(
         "cut_too_often",
         "even one chunk now comes out wrong. Does the gradient still flow through all of it?",
         when=lambda attempt: len(attempt.inputs["chunks"]) == 1 and not attempt.error,
     )
     t.diagnose(
-        "state_forgotten", "the error is gone because each chunk starts from nothing.", like=starting_afresh
+        "state_forgotten",
+        "one chunk comes out right, and two do not. Do all the state's values carry over, and nothing else?",
+        when=lambda attempt: len(attempt.inputs["chunks"]) == 2 and not attempt.error,
     )
     case = t.function(train_in_chunks, repair=True)
     stream = t.tensor([[[1], [-2], [3]], [[-1], [2], [-1]]])

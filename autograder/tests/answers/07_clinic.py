@@ -10,6 +10,10 @@ line_named = {"doubled": 2, "log_error": 2, "spread": 1}
 line_named = {"doubled": 2, "log_error": 3, "spread": 3}
 
 
+# %% line_named: infinity_blamed
+line_named = {"doubled": 2, "log_error": 3, "spread": 2}
+
+
 # %% line_named: wrong_prediction
 line_named = {"doubled": 4, "log_error": 4, "spread": 4}
 
@@ -57,6 +61,16 @@ def gradient_norms(layers, x):
         outputs.append(x)
     x.sum().backward()
     return torch.stack([h.grad.norm() for h in outputs])
+
+
+# %% gradient_norms: wrong_dtype
+def gradient_norms(layers, x):
+    norms = []
+    for layer in layers:
+        x = layer(x)
+        x.register_hook(lambda grad: norms.append(grad.norm().item()))
+    x.sum().backward()
+    return torch.tensor(norms[::-1], device=x.device)
 
 
 # %% gradient_norms: passed
@@ -154,6 +168,23 @@ def find_writes(layers, x):
                 (saver, tensor, version) for saver, tensor, version in watched if tensor._version == version
             ]
     return found
+
+
+# %% find_writes: write_missed
+def find_writes(layers, x):
+    watched, first_write = [], {}
+
+    def pack(tensor):
+        watched.append((current, tensor, tensor._version))
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda kept: kept):
+        for current, layer in enumerate(layers):
+            x = layer(x)
+            for saver, tensor, version in watched:
+                if tensor._version != version:
+                    first_write.setdefault(saver, current)
+    return set(first_write.items())
 
 
 # %% find_writes: extra_writes
@@ -361,6 +392,22 @@ def train_in_chunks(chunks, weight, rate):
         hidden.square().sum().backward(retain_graph=True)
         optimizer.step()
         hidden = memory = torch.zeros_like(hidden)
+    return weight.detach()
+
+
+# %% train_in_chunks: state_forgotten
+def train_in_chunks(chunks, weight, rate):
+    weight = weight.clone().requires_grad_()
+    optimizer = torch.optim.SGD([weight], lr=rate)
+    hidden = memory = weight.new_zeros(len(weight))
+    for chunk in chunks:
+        for x in chunk:
+            memory = (memory + hidden @ weight + x) / 2
+            hidden = memory.tanh()
+        optimizer.zero_grad()
+        hidden.square().sum().backward(retain_graph=True)
+        optimizer.step()
+        hidden = memory = hidden.detach()
     return weight.detach()
 
 
