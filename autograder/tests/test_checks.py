@@ -77,6 +77,10 @@ def test_a_misplaced_gradient_is_traced_to_its_source():
     assert "`x[0, 0]` went to `y[0, 2]`" in judge_flip("return g").detail
 
 
+def test_a_near_miss_shows_enough_digits():
+    assert "1.0002 times" in judge_flip("return g.flip(1) * 1.0002").detail
+
+
 def test_an_error_shows_the_learners_line_and_none_of_ours():
     detail = judge_flip("h = g + 1\nreturn h.flip(7)").detail
     assert "In `answer`, line 3: `return h.flip(7)`" in detail

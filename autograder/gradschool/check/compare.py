@@ -73,7 +73,10 @@ def pattern_of_error(got: Tensor, expected: Tensor, tolerance: float | None = No
         return "wrong_places", ""
     factor = (got * expected).sum() / expected.square().sum()
     if expected.count_nonzero() > 1 and close(got, factor * expected, tolerance):
-        return "constant_factor", f"Yours are {number(factor)} times the expected ones."
+        return (
+            "constant_factor",
+            f"Yours are {number(factor, 4 if abs(factor - 1) > 0.01 else 7)} times the expected ones.",
+        )
     return "wrong_values", ""
 
 

@@ -47,4 +47,6 @@ def _describe(name: str, value: Any) -> str:
         return f"`{name}` of shape {tuple(value.shape)}{layout}"
     if isinstance(value, Mapping) and any(map(callable, value.values())):
         return f"`{name}` with the keys {reprlib.repr(list(value))}"
+    if isinstance(value, list | tuple) and any(map(callable, value)):
+        return f"`{name}=[{', '.join(getattr(x, '__name__', type(x).__name__) for x in value[:8])}]`"
     return f"`{name}={getattr(value, '__name__', None) or reprlib.repr(value)}`"
