@@ -1,5 +1,7 @@
 import os
+import sys
 import sysconfig
+from pathlib import Path
 
 
 def put_scripts_on_path() -> None:
@@ -11,3 +13,7 @@ def put_scripts_on_path() -> None:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def site_folders() -> list[str]:
+    return [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]

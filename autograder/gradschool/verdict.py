@@ -53,6 +53,10 @@ class Verdict:
         return asdict(self)
 
     @classmethod
+    def untouched(cls, exercise: str, taught: str = "") -> "Verdict":
+        return cls(exercise, NOT_ATTEMPTED, "not attempted yet.", taught=taught)
+
+    @classmethod
     def among(cls, outputs: Iterable[Mapping[str, Any]]) -> "Verdict | None":
         """The verdict in a test cell's outputs. It is the last one: the answer runs before it."""
         for output in reversed(list(outputs)):

@@ -65,10 +65,10 @@ class Exercise:
 
     def _traced(self, failure: Failure, tester: Tester, visible_only: bool) -> Failure:
         """Runs the test again under `explain`, where backward raised far from the line at fault."""
-        from gradschool.tracing import explain
-
         if not any(fragment in failure.detail for fragment in _ERRORS_WORTH_TRACING):
             return failure
+        from gradschool.tracing import explain
+
         traced = explain(numerical=False, quiet=True)
         with silenced(), ExitStack() as scope, traced as report, suppress(Exception, VisibleTestsDone):
             self.test(Tester(self.name, tester.device, scope, visible_only=visible_only))

@@ -10,7 +10,7 @@ from gradschool.card import card_html, inline_html
 from gradschool.cells import Role, fingerprint, has_written_answer, marker_of
 from gradschool.check.isolation import silenced
 from gradschool.check.runner import EXERCISES, publish
-from gradschool.verdict import NOT_ATTEMPTED, NOT_RUN, Verdict
+from gradschool.verdict import NOT_RUN, Verdict
 
 
 def standing(lesson: str, points: Mapping[str, float], written: Mapping[str, float]) -> None:
@@ -42,7 +42,7 @@ def _judge(name: str, cell: dict[str, Any] | None) -> Verdict:
         raise KeyboardInterrupt
     starter = cell and cell.get("metadata", {}).get("gradschool", {}).get("starter")
     if cell and not verdict.passed and starter == fingerprint("".join(cell["source"])):
-        return Verdict(name, NOT_ATTEMPTED, "not attempted yet.")
+        return Verdict.untouched(name)
     return verdict
 
 

@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 
 from gradschool.cells import Role
 from gradschool.grading import limits
-from gradschool.grading.outputs import clean_outputs, passed, stopped
+from gradschool.grading.outputs import clean_outputs, errors_in, passed, stopped
 from gradschool.grading.repair import Program, Step
 from gradschool.grading.worker import OWN_FAULT
 from gradschool.grading.workers import GraderError, Run, RunEnded, Workers
@@ -114,7 +114,7 @@ class Execution:
 
     def _keep(self, step: Step, reply: dict[str, Any]) -> None:
         outputs = clean_outputs(reply["outputs"], is_test=step.role == Role.TEST)
-        if step.role == Role.SETUP and (errors := [x for x in outputs if x.output_type == "error"]):
+        if step.role == Role.SETUP and (errors := errors_in(outputs)):
             raise GraderError(f"The lesson's own set-up failed: {errors[0].ename}: {errors[0].evalue}")
         if isinstance(changed := reply.get("tampered"), list) and changed:
             names = ", ".join(sorted({str(name)[:80] for name in changed})[:5])

@@ -39,7 +39,7 @@ def outputs_of_tests(program: Program, outputs: Outputs) -> dict[Part, list[Note
             continue
         errors = [x for step in program.steps if step.part is answer for x in errors_in(outputs[step])]
         if answer not in program.answers:
-            verdict = Verdict(test.name, NOT_ATTEMPTED, "not attempted yet.", taught=verdict.taught)
+            verdict = Verdict.untouched(test.name, verdict.taught)
         elif verdict.kind == NOT_ATTEMPTED and errors and errors[0].ename != "NotImplementedError":
             detail = f"{errors[0].ename}: {errors[0].evalue}"
             verdict = Verdict(test.name, "raised", "its answer cell does not run.", detail, verdict.taught)

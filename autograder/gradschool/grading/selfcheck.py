@@ -11,7 +11,7 @@ from gradschool.grading.results import outputs_of_tests, verdict_of
 from gradschool.grading.workers import Workers
 from gradschool.lessons.catalog import Exercise, Lesson
 from gradschool.lessons.compiler import PUBLIC_SEED
-from gradschool.verdict import ANSWERED, NOT_ATTEMPTED, Verdict
+from gradschool.verdict import ANSWERED, Verdict
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,5 @@ def score(found: Found, workers: Workers) -> Score:
         verdicts |= {
             x.name: verdict_of(x.name, shown) for x, shown in outputs_of_tests(program, outputs).items()
         }
-    by_exercise = {
-        x: verdicts.get(x.name, Verdict(x.name, NOT_ATTEMPTED, "not attempted yet."))
-        for x in found.lesson.exercises
-    }
+    by_exercise = {x: verdicts.get(x.name, Verdict.untouched(x.name)) for x in found.lesson.exercises}
     return Score(found.path, found.lesson, by_exercise, program.flags)

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import psutil
 
+from gradschool.environment import site_folders
 from gradschool.errors import UserError
 from gradschool.grading import limits
 from gradschool.grading.worker import OWN_FAULT
@@ -166,7 +167,8 @@ class Workers:
             ),
             **({"CUDA_VISIBLE_DEVICES": ""} if self.device == "cpu" else {}),
             "GRADSCHOOL_DEVICE": self.device,
-            "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *_site_folders()]),
+            # With another HOME, Python would not find packages that were installed for this user.
+            "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *site_folders()]),
             "PYTHONDONTWRITEBYTECODE": "1",
             "IPYTHONDIR": self._home,
             "TORCHINDUCTOR_CACHE_DIR": self._home,
@@ -242,8 +244,3 @@ def _available(device: str) -> str:
     from gradschool.check.devices import chosen_device
 
     return chosen_device(device).type
-
-
-def _site_folders() -> list[str]:
-    """With another HOME, Python would not find packages that were installed for this user."""
-    return [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import gradschool
+from gradschool.environment import site_folders
 from gradschool.grading import limits
 
 SCRATCH = "/tmp/work"
@@ -54,7 +55,7 @@ def readable_paths(gpu: bool) -> list[Path]:
     prefixes = {sys.prefix, sys.base_prefix}
     paths = [*_SYSTEM.split(), *_DEVICES, *site.getsitepackages(), sysconfig.get_path("stdlib")]
     paths += [f"{prefix}/{part}" for prefix in prefixes for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
-    paths += [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
+    paths += site_folders()
     paths.append(str(Path(gradschool.__file__).parent))
     if gpu:
         paths += ["/sys", *map(str, Path("/dev").glob("nvidia*"))]
