@@ -160,3 +160,23 @@ def test_measure_counts_new_memory_and_each_saved_block_once():
     assert usage.allocations == [400, 400, 40]
     assert usage.operators["clone"] == 1
     assert (len(usage.saved), usage.saved_bytes) == (3, 400)
+
+
+def test_a_function_may_write_to_an_input_that_it_is_allowed_to():
+    answer = """
+class Answer(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(2)
+
+    @staticmethod
+    def backward(ctx, g):
+        return 2 * g
+"""
+    test = """
+@check.exercise("double")
+def test(t):
+    t.custom_function(Answer, like=lambda x: 2 * x, modifies=["x"])(x=t.floats(3))
+"""
+    assert judge(answer, test).passed

@@ -93,8 +93,10 @@ class CustomCase:
         """Forward and backward through the real engine, with `backward` in place of the learner's."""
         spied: Any = type(self.function.__name__, (self.function,), {"backward": staticmethod(backward)})
         leaves = oracles.tracking(copy_to(device, dict(self.inputs)), wrt)
+        # Copied before the watch begins, or the check's own copy would count as the answer using autograd.
+        given = oracles.writable(leaves, self.answer.modifies)
         with silenced(), constrained(autograd=self.answer.autograd, forbid=self.answer.forbid):
-            output = spied.apply(*oracles.writable(leaves, self.answer.modifies).values())
+            output = spied.apply(*given.values())
         for position, y in enumerate(output if isinstance(output, tuple) else [output]):
             if not (isinstance(y, Tensor) and y.is_floating_point()):
                 continue
