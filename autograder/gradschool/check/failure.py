@@ -15,6 +15,10 @@ _RULES = "01_graph#How the checks work"
 _SLOTS = "03_functions#One gradient per argument"
 _OUTPUTS = "03_functions#Several outputs"
 _VERSIONS = "05_versions#The version counter"
+_INTERMEDIATES = "08_higher_order#Saved intermediates"
+_FORWARD_MODE = "08_higher_order#Forward mode"
+_VMAP = "08_higher_order#Batching with vmap"
+_VMAP_RULE = "08_higher_order#A rule of your own"
 
 KINDS = {
     "not_attempted": Kind("not attempted yet."),
@@ -67,6 +71,27 @@ KINDS = {
     "upstream_modified": Kind(
         "`backward` changes its incoming gradient in place.", "03_functions#Checking a Function"
     ),
+    "wrong_first_derivative": Kind("the first derivative is wrong already."),
+    "wrong_second_derivative": Kind("the first derivative is right, but the second is not."),
+    "saved_intermediate": Kind("a tensor is saved with no path back to the inputs.", _INTERMEDIATES),
+    "backward_not_recorded": Kind(
+        "autograd has no record of what `backward` did.",
+        "08_higher_order#A backward that autograd cannot see",
+    ),
+    "no_jvp": Kind("it has no `jvp`, so forward mode cannot go through it.", _FORWARD_MODE),
+    "tangent_slots": Kind(
+        "`jvp` must take a tangent per argument, and return one per output.", _FORWARD_MODE
+    ),
+    "not_saved_for_forward": Kind("`jvp` finds no saved tensors.", _FORWARD_MODE),
+    "tangent_ignored": Kind("in forward mode, a tangent is ignored.", _FORWARD_MODE),
+    "wrong_tangent": Kind("in forward mode, the tangent is wrong.", _FORWARD_MODE),
+    "no_setup_context": Kind("`vmap` needs a `setup_context`.", "03_functions#Forward without ctx"),
+    "no_vmap_rule": Kind("it has no rule for `vmap`.", _VMAP),
+    "not_batchable": Kind("it works on one sample, but does something that `vmap` cannot batch.", _VMAP),
+    "wrong_batch": Kind("under `vmap`, it does not give what a loop over the samples gives."),
+    "batch_dim_assumed": Kind("under `vmap`, it takes the batch to be in dimension 0.", _VMAP_RULE),
+    "unbatched_input": Kind("under `vmap`, it takes every input to have a batch.", _VMAP_RULE),
+    "wrong_out_dim": Kind("the `vmap` rule does not say rightly where its output's batch is.", _VMAP_RULE),
 }
 
 

@@ -9,6 +9,7 @@ import torch
 from gradschool.check import cases, oracles
 from gradschool.check.calling import Answer, Attempt, Diagnosis, diagnosed
 from gradschool.check.compare import Comparison
+from gradschool.check.composing import TRANSFORMS, Subject
 from gradschool.check.custom import CustomCase, require_function_class
 from gradschool.check.devices import CPU, copy_to
 from gradschool.check.failure import Failure
@@ -102,6 +103,20 @@ class Tester(Inputs):
             CustomCase(
                 answer, bound, inputs, upstream, wanted, truth, constant_outputs, skips_unneeded
             ).require()
+
+        return case
+
+    def composes(self, answer: Any, *, under: str, like: Function, modifies: Collection[str] = ()) -> Case:
+        """A function or a Function class behaves as `like` does under one of `TRANSFORMS`, and only that."""
+        if under not in TRANSFORMS:
+            raise TypeError(f"`under` is one of {', '.join(TRANSFORMS)}")
+        if is_class := isinstance(answer, type):
+            require_function_class(answer)
+        bound = self._bind(answer.apply if is_class else answer, {"modifies": modifies})
+
+        def case(**inputs: Any) -> None:
+            self._begin(inputs)
+            TRANSFORMS[under](Subject(bound, like, inputs, self))
 
         return case
 
