@@ -1,11 +1,13 @@
 """Provokes every message and every silent symptom that course/errors.md lists."""
 
 import re
+import warnings
 from urllib.parse import unquote
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
 
 from gradschool.check import measure
 from lesson_runner import ROOT, cells_of
@@ -48,6 +50,22 @@ def write_to_a_functions_view():
     type("Custom", (torch.autograd.Function,), methods).apply(leaf()).add_(1)
 
 
+class OnlyOnce(torch.autograd.Function):
+    forward = staticmethod(lambda x: 2 * x)
+    setup_context = staticmethod(lambda ctx, inputs, output: None)
+    backward = staticmethod(torch.autograd.function.once_differentiable(lambda ctx, g: 2 * g))
+
+
+def slope_of(f, x):
+    return torch.autograd.grad(f(x).sum(), x, create_graph=True)[0]
+
+
+def forward_mode_without_a_jvp():
+    # The first use of forward mode can warn about torch's own internals.
+    with warnings.catch_warnings(action="ignore"):
+        torch.func.jvp(OnlyOnce.apply, (leaf(),), (leaf(),))
+
+
 RAISES = {
     "grad can be implicitly created only for scalar outputs": lambda: leaf().exp().backward(),
     "Mismatch in shape: grad_output": lambda: leaf().exp().backward(torch.ones(2)),
@@ -74,6 +92,12 @@ RAISES = {
     "a leaf Variable that requires grad is being used in an in-place operation": lambda: leaf().add_(1),
     "is the output of a function that returns multiple views": lambda: leaf().clone().unbind()[0].add_(1),
     "This view was created inside a custom Function": write_to_a_functions_view,
+    "marked with @once_differentiable": lambda: slope_of(
+        lambda x: OnlyOnce.apply(x) ** 2, leaf(1.0)
+    ).backward(),
+    "You must implement the jvp function": forward_mode_without_a_jvp,
+    "does not have vmap support": lambda: torch.func.vmap(OnlyOnce.apply)(leaf()),
+    "data-dependent control flow": lambda: torch.func.vmap(lambda x: x if x > 0 else -x)(leaf()),
 }
 
 
@@ -124,6 +148,37 @@ def slice_assignment_copies_the_whole_table():
     return long > 3.5 * short
 
 
+def an_intermediate_is_a_constant():
+    class Sine(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x.cos()) or x.sin())
+        backward = staticmethod(lambda ctx, g: g * ctx.saved_tensors[0])
+
+    ours, true = (gradient_of(lambda x, f=f: x * slope_of(f, x)) for f in (Sine.apply, torch.sin))
+    return torch.autograd.gradcheck(Sine.apply, leaf()) and ours != pytest.approx(true)
+
+
+def an_unmarked_write_is_skipped():
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.mul_(2))
+        backward = staticmethod(lambda ctx, g: 2 * g)
+
+    def doubled(x):
+        h = x.clone()
+        Double.apply(h)
+        return h
+
+    return gradient_of(doubled) == [1, 1, 1]
+
+
+def a_checkpoint_reads_the_last_gain():
+    def scaled(x):
+        for gain in (1, 2):
+            x = checkpoint(lambda h: (gain * h).square(), x, use_reentrant=False)  # noqa: B023
+        return x
+
+    return gradient_of(scaled, leaf(1.0)) == [32]  # The slope of 4x⁴ at 1 is 16.
+
+
 HAPPENS = {
     "A parameter's gradient is None, and the others train": a_cut_leaves_none,
     "Gradients grow from step to step": gradients_pile_up,
@@ -146,6 +201,9 @@ HAPPENS = {
         and gradient_of(lambda x: torch.where(x <= 1, x, 1)) == [1, 0, 0]
     ),
     "Backward is far slower than forward": slice_assignment_copies_the_whole_table,
+    "A Function passes gradcheck, and a gradient penalty trains badly": an_intermediate_is_a_constant,
+    "The gradient skips a Function that writes in place": an_unmarked_write_is_skipped,
+    "Checkpointing changes the gradient": a_checkpoint_reads_the_last_gain,
 }
 
 
