@@ -5,6 +5,7 @@ from gradschool.show.explorers import routes, vector_jacobian
 from gradschool.show.graphs import graph
 from gradschool.show.grids import Grid, grids, tensors
 from gradschool.show.padding import pad_explorer
+from gradschool.show.passes import backward_stepper
 from gradschool.show.pictures import Picture
 from gradschool.show.plots import lines
 from gradschool.show.recurrences import gradient_path
@@ -15,6 +16,7 @@ from gradschool.show.widgets import explore
 __all__ = [
     "Grid",
     "Picture",
+    "backward_stepper",
     "error",
     "explore",
     "gradient_path",
