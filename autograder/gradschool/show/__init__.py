@@ -1,13 +1,16 @@
 """Pictures and widgets for the lessons."""
 
+from gradschool.show.cameras import two_cameras
 from gradschool.show.errors import error, warned
 from gradschool.show.explorers import routes, vector_jacobian
 from gradschool.show.graphs import graph
 from gradschool.show.grids import Grid, grids, tensors
+from gradschool.show.images import images
 from gradschool.show.padding import pad_explorer
 from gradschool.show.passes import backward_stepper
 from gradschool.show.pictures import Picture
 from gradschool.show.plots import lines
+from gradschool.show.progress import progress
 from gradschool.show.recurrences import gradient_path
 from gradschool.show.slots import slots
 from gradschool.show.versions import saves, version_stepper
@@ -22,12 +25,15 @@ __all__ = [
     "gradient_path",
     "graph",
     "grids",
+    "images",
     "lines",
     "pad_explorer",
+    "progress",
     "routes",
     "saves",
     "slots",
     "tensors",
+    "two_cameras",
     "vector_jacobian",
     "version_stepper",
     "warned",
