@@ -23,7 +23,7 @@ class Answer(torch.autograd.Function):
     @staticmethod
     {decorator}
     def backward(ctx, g):
-        _, signal, gain, saved = ctx.saved_tensors
+        _, signal, gain, saved, *_ = ctx.saved_tensors
         return ctx.count * g * gain * {slope}, ctx.count * g * {sine}, None
 
     @staticmethod
@@ -60,6 +60,7 @@ MISTAKES = {
         ({"saved": "cosine", "slope": "saved"}, "saved_intermediate", "`cosine` is saved with no path back"),
         ({"saved": "signal.detach().cos()", "slope": "saved"}, "saved_intermediate", "saved_tensors[3]"),
         ({"saved": "signal[:]", "slope": "saved.cos()"}, "saved_intermediate", "saved_tensors[3]"),
+        ({"saved": "cosine, -cosine", "slope": "saved"}, "saved_intermediate", "saved_tensors[4]` are saved"),
         ({"sine": "signal.detach().sin()"}, "wrong_second_derivative", "`gain` is right, but its derivative"),
         ({"slope": "signal.sin()"}, "wrong_first_derivative", "gradient of `signal`"),
         ({"decorator": "@torch.autograd.function.once_differentiable"}, "backward_not_recorded", "`signal`"),
@@ -84,6 +85,7 @@ MISTAKES = {
         ({"moved": "x.movedim(d, 0)"}, "unbatched_input", "no batch in `gain`"),
         ({"batch": "Answer.apply(signal, gain, count)"}, "wrong_out_dim", "the pair"),
         ({"batch": "Answer.apply(signal, gain, count), 1"}, "wrong_out_dim", "batch of 4"),
+        ({"batch": "Answer.apply(signal, gain, count)[None], 0"}, "wrong_shape", "One sample gives"),
         ({"batch": "Answer.apply(signal, gain.flip(0), count), 0"}, "wrong_batch", "in_dims=(0, 0, None)"),
         ({"batch": "Answer.apply(signal, gain, count).detach(), 0"}, "graph_cut", "no graph"),
     ],
@@ -130,6 +132,43 @@ def test_a_mistake_is_named_and_costs_only_its_own_check(broken, changes, kind, 
 )
 def test_any_sort_of_answer_is_judged(under, answer, kind):
     assert judge(answer, under).kind == kind
+
+
+def test_vmap_says_when_a_single_sample_is_wrong_already():
+    assert "first sample alone" in judge("def Answer(x, w, n):\n    return x * w", "vmap").detail
+
+
+@pytest.mark.parametrize(
+    ("returned", "kind", "words"),
+    [
+        ("{'b': -x, 'a': x}", "passed", ""),
+        ("{'a': x, 'b': x}", "wrong_sign", "result['b'][0]"),
+        ("{'a': x}", "wrong_type", "one with the keys `['a']`"),
+        ("x, -x", "wrong_type", "a tuple of 2"),
+    ],
+)
+def test_a_dictionary_of_tensors_is_compared_by_key(returned, kind, words):
+    test = """
+@check.exercise("both")
+def test(t):
+    t.function(answer, like=lambda x: {"a": x, "b": -x})(x=t.floats(3))
+"""
+    namespace = {"check": check}
+    run_cell(f"def answer(x):\n    return {returned}", namespace)
+    verdict = verdict_of(test, namespace)
+    assert verdict.kind == kind
+    assert words in str(verdict)
+
+
+def test_held_bytes_counts_what_the_result_keeps_alive():
+    x = torch.ones(100)
+
+    def closure():
+        kept = (x + 1).half()[:5]
+        return lambda: (x, kept)
+
+    usage = check.measure(closure)
+    assert (usage.allocated_bytes, usage.held_bytes) == (600, 200)
 
 
 def test_vmap_names_the_line_that_it_cannot_batch():

@@ -47,6 +47,9 @@ def close(got: Any, expected: Any, tolerance: float | None = None) -> bool:
     if isinstance(expected, tuple | list):
         alike = isinstance(got, tuple | list) and len(got) == len(expected)
         return alike and all(close(g, e, tolerance) for g, e in zip(got, expected, strict=True))
+    if isinstance(expected, dict):
+        alike = isinstance(got, dict) and got.keys() == expected.keys()
+        return alike and all(close(got[key], part, tolerance) for key, part in expected.items())
     got = _unwrapped(got)
     if isinstance(expected, float) and isinstance(got, Real):
         pair = torch.tensor([float(got), expected], dtype=torch.float64)
@@ -93,6 +96,8 @@ class Comparison:
     def require(self, got: Any, expected: Any) -> None:
         if got is None and expected is not None:
             raise Failure("returned_nothing", "The result is `None`. Is a `return` missing?")
+        if isinstance(expected, dict) and any(isinstance(part, Tensor) for part in expected.values()):
+            return self._require_entries(got, expected)
         if not isinstance(expected, tuple | list):
             return self._require_part(self.names[0], got, expected)
         named = len(self.names) == len(expected) > 1
@@ -108,6 +113,14 @@ class Comparison:
             )
         for name, part, wanted_part in zip(names, got, expected, strict=True):
             self._require_part(name, part, wanted_part)
+
+    def _require_entries(self, got: Any, expected: dict[Any, Any]) -> None:
+        if not isinstance(got, dict) or got.keys() != expected.keys():
+            found = f"one with the keys `{list(got)!r:.200}`" if isinstance(got, dict) else type_of(got)
+            wanted = f"a dictionary with the keys `{list(expected)}`"
+            raise Failure("wrong_type", f"Expected {wanted}, but got {found}.")
+        for key, part in expected.items():
+            self._require_part(f"{self.names[0]}[{key!r}]", got[key], part)
 
     def _require_part(self, name: str, got: Any, expected: Any) -> None:
         if not isinstance(expected, Tensor):

@@ -1,5 +1,6 @@
 """Counts what a piece of code runs, allocates and saves. Nothing is ever timed."""
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ class Usage:
     # What the result's graph keeps for backward, and the memory that holds, each block counted once.
     saved: list[Tensor] = field(default_factory=list)
     saved_bytes: int = 0
+    # How much of the new memory is still alive at the end, whatever object holds it.
+    held_bytes: int = 0
 
     @property
     def allocated_bytes(self) -> int:
@@ -37,20 +40,25 @@ class _Counting(TorchDispatchMode):
     def __init__(self, usage: Usage) -> None:
         super().__init__()
         self.usage = usage
+        self.storages: list[weakref.ref[Any]] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         self.usage.operators[func.overloadpacket.__name__] += 1
         old = _blocks(tensors_in((args, kwargs)))
         self.usage.allocations += [size for at, size in _blocks(tensors_in(result)).items() if at not in old]
+        storages = [tensor.untyped_storage() for tensor in tensors_in(result) if not tensor.is_sparse]
+        self.storages += [weakref.ref(storage) for storage in storages if storage.data_ptr() not in old]
         return result
 
 
 def measure(run: Callable[[], Any]) -> Usage:
     """What `run()` uses, any backward pass inside it included."""
     usage = Usage()
-    with _Counting(usage):
+    with (counting := _Counting(usage)):
         usage.result = run()
+    alive = [storage for reference in counting.storages if (storage := reference()) is not None]
+    usage.held_bytes = sum({storage.data_ptr(): storage.nbytes() for storage in alive}.values())
     waiting = [tensor.grad_fn for tensor in tensors_in(usage.result)]
     seen: set[Any] = {None}
     while waiting:

@@ -45,7 +45,7 @@ def _describe(name: str, value: Any) -> str:
             return f"`{name}={value.tolist()}`"
         layout = "" if value.is_contiguous() else ", not contiguous"
         return f"`{name}` of shape {tuple(value.shape)}{layout}"
-    if isinstance(value, Mapping) and any(map(callable, value.values())):
+    if isinstance(value, Mapping) and any(callable(x) or isinstance(x, Tensor) for x in value.values()):
         return f"`{name}` with the keys {reprlib.repr(list(value))}"
     if isinstance(value, list | tuple) and any(map(callable, value)):
         return f"`{name}=[{', '.join(getattr(x, '__name__', type(x).__name__) for x in value[:8])}]`"

@@ -102,6 +102,27 @@ class _Layout:
         require_numbers(got, expected, "result", self.kind, self.message)
 
 
+def _require_batch_at(output: Tensor, dim: int | None, size: int, subject: Subject) -> None:
+    single = cases.run_reference(subject.like, _sample(subject.inputs, {}))
+    if not isinstance(single, Tensor):
+        return
+    shape = tuple(output.shape)
+    if output.ndim != single.ndim + 1:
+        # The output itself is wrong, so no `dim` could have been right.
+        if dim is None and output.shape == single.shape:
+            return
+        raise Failure(
+            "wrong_shape",
+            f"It has shape {shape}. One sample gives shape {tuple(single.shape)}, "
+            f"and the batch of {size} should add one dimension to that.",
+            message="the output of the `vmap` rule has the wrong number of dimensions.",
+        )
+    places = [d for d in range(-output.ndim, output.ndim) if shape[d] == size]
+    if places and dim not in places:
+        detail = f"In an output of shape {shape}, the batch of {size} is not at `{dim}`."
+        raise Failure("wrong_out_dim", detail)
+
+
 def _watched(subject: Subject) -> Any:
     """The answer, with what a hand-written rule returns read before torch complains in its own terms."""
     function = subject.function
@@ -115,13 +136,7 @@ def _watched(subject: Subject) -> Any:
             raise Failure("wrong_out_dim", detail)
         output, dim = returned
         if isinstance(output, Tensor) and (dim is None or isinstance(dim, int)):
-            size = arguments[0].batch_size
-            places = [d for d in range(-output.ndim, output.ndim) if output.shape[d] == size]
-            if places and dim not in places:
-                detail = (
-                    f"In an output of shape {tuple(output.shape)}, the batch of {size} is not at `{dim}`."
-                )
-                raise Failure("wrong_out_dim", detail)
+            _require_batch_at(output, dim, arguments[0].batch_size, subject)
         return returned
 
     watched: Any = type(function.__name__, (function,), {"vmap": staticmethod(vmap)})
@@ -164,7 +179,9 @@ def _require_rule(subject: Subject) -> None:
 def require_vmap(subject: Subject) -> None:
     """Every tensor among the inputs holds a batch of samples, in its first dimension."""
     sample = _sample(subject.inputs, {})
-    cases.value_case(subject.answer, sample, cases.run_reference(subject.like, sample), None)
+    expected = cases.run_reference(subject.like, sample)
+    with subject.judging(Attempt(sample), "On the first sample alone, without `vmap`:"):
+        cases.value_case(subject.answer, sample, expected, None)
     _require_rule(subject)
     layouts = _layouts(subject)
     for layout in layouts:

@@ -18,6 +18,7 @@ from gradschool.check.composing.subject import Subject, require_numbers
 from gradschool.check.devices import CPU, copy_to, tensors_in
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import silenced
+from gradschool.check.wording import listed
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class _Probe:
             )
             if lost := _saved_without_history(self.subject, key):
                 kind = "saved_intermediate"
-                message = f"the second derivative is wrong: {lost} is saved with no path back to `{other}`."
+                saved = f"{listed(lost)} {'is' if len(lost) == 1 else 'are'} saved"
+                message = f"the second derivative is wrong: {saved} with no path back to `{other}`."
             try:
                 require_numbers(yours, wanted, f"second_{other}", kind, message)
             except Failure as failure:
@@ -117,8 +119,8 @@ def _saves_noted() -> Iterator[list[tuple[str, Tensor]]]:
         yield noted
 
 
-def _saved_without_history(subject: Subject, key: str) -> str:
-    """The first saved tensor that moves with this input and is outside the graph. A mask does not move."""
+def _saved_without_history(subject: Subject, key: str) -> list[str]:
+    """Every saved tensor that moves with this input and is outside the graph. A mask does not move."""
 
     def saves(inputs: Mapping[str, Any]) -> list[tuple[str, Tensor]]:
         leaves = oracles.tracking(copy_to(CPU, dict(inputs)), oracles.floating(inputs))
@@ -130,10 +132,8 @@ def _saved_without_history(subject: Subject, key: str) -> str:
 
     x = subject.inputs[key]
     nudged = {**subject.inputs, key: x + 1e-4 * subject.source.floats(*x.shape).to(x.dtype)}
-    for (name, before), (_, after) in zip(saves(subject.inputs), saves(nudged), strict=False):
-        if before.is_floating_point() and not torch.equal(before, after):
-            return name
-    return ""
+    pairs = zip(saves(subject.inputs), saves(nudged), strict=False)
+    return [name for (name, old), (_, new) in pairs if old.is_floating_point() and not torch.equal(old, new)]
 
 
 def require_double_backward(subject: Subject) -> None:
