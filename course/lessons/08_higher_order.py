@@ -1,12 +1,13 @@
 # %% [markdown] minutes=120
 # # 08 · Functions that compose
 #
-# A Function with a right `backward` has answered one question. PyTorch has others to put to it: what is the gradient of your gradient? What does a nudge to your input do? Can you take a whole batch? Most of them raise an error if you have no answer. The first just gets a wrong one.
+# So far, a Function was finished once its `backward` was right. But people will differentiate yours twice, run it in forward mode, and batch it with `vmap`. The last two raise an error if you have not prepared for them. The first gives a wrong number, and says nothing.
 
 # %%
 # Set-up: imports
 import warnings
 import weakref
+from functools import reduce
 
 import numpy as np
 import torch
@@ -47,7 +48,7 @@ points = torch.linspace(-2, 2, 5, dtype=torch.float64, requires_grad=True)
 gradcheck(QuickSoftplus.apply, points)
 
 # %% [markdown]
-# Now put it to work. Some losses are about a network's *slope*: the gradient penalty of a GAN, or a model of energy that is fitted to measured forces. This network is penalised wherever its slope differs from $\cos x$. We train it twice from the same weights, once with each softplus.
+# Now put it to work. Some losses are about a network's *slope*: the gradient penalty of a GAN, or a model of energy that is fitted to measured forces. This network is penalised wherever its slope differs from $\cos x$. To train on a slope we ask for it with `create_graph=True`, of which more in a moment. Here are two runs from the same weights, one with each softplus.
 
 
 # %%
@@ -99,7 +100,7 @@ print("and its slope, 6x:   ", torch.autograd.grad(slope, x)[0])
 #
 # `critic(weight, x)` gives one score for each row of the matrix `x`, and looks at each row alone. Take the gradient of each score with respect to its own row, and call its Euclidean length $n$. Return the mean of $(n - 1)^2$ over the rows, as a loss that can train `weight`.
 #
-# `x` is data: it does not require grad, and you must leave it that way.
+# `x` is data: it does not require grad, and you must leave it that way. Leave `weight.grad` alone too: the caller will run `backward`.
 #
 # Hint 1: Row 2 affects only score 2. What, then, is row 2 of the gradient of the scores' *sum*?
 #
@@ -122,23 +123,29 @@ def gradient_penalty(critic, weight, x):
 # Test: gradient_penalty
 @check.exercise("gradient_penalty", taught="08_higher_order#The backward has a graph too")
 def test(t):
-    t.diagnose(
-        "gradient_not_recorded",
-        "the penalty is right, but it cannot train `weight`. Was the first backward pass recorded?",
-        when=lambda a: a.expected.ndim and not a.got.any(),
-    )
+    unrecorded = "the penalty is right, but it cannot train `weight`. Was the first backward pass recorded?"
+    untracked = "it differentiates with respect to a tensor that does not require grad."
+    mixed = "it is right for one row, but not for three. What does each sum, mean and norm run over?"
+    t.diagnose("gradient_not_recorded", unrecorded, when=lambda a: a.expected.ndim and not a.got.any())
+    t.diagnose("not_tracked", untracked, when=lambda a: "does not require grad" in str(a.error))
+    t.diagnose("rows_mixed", mixed, when=lambda a: a.expected == 7)
+
     case = t.differentiable(gradient_penalty, wrt=["weight"])
     case(critic=lambda w, x: x @ w, weight=t.tensor([3, 4]), x=t.floats(1, 2), expect=t.tensor(16))
-    x = t.tensor([[3, 0], [0, 1], [3, 2]])
-    case(critic=lambda w, x: x**2 @ w, weight=t.tensor([0.5, 1]), x=x, expect=t.tensor(7))
+    weight, x = t.tensor([0.5, 1]), t.tensor([[3, 0], [0, 1], [3, 2]])
+    case(critic=lambda w, x: x**2 @ w, weight=weight, x=x, expect=t.tensor(7))
+    gradient_penalty(lambda w, x: x @ w, weight.requires_grad_(), x)
+    t.require(weight.grad is None, "grad_polluted", "it adds the scores' gradient to `weight.grad`.")
 
     ### BEGIN HIDDEN TESTS
     def row_by_row(critic, weight, x):
         slopes = vmap(grad(lambda row: critic(weight, row[None])[0]))(x)
         return ((slopes.square().sum(1).sqrt() - 1) ** 2).mean()
 
-    t.hidden("a critic with a hidden layer")
     case = t.differentiable(gradient_penalty, like=row_by_row, wrt=["weight"])
+    t.hidden("lengths both below and above 1")
+    case(critic=lambda w, x: x**2 @ w, weight=t.tensor([0.5, 1]), x=t.tensor([[0.3, 0.2], [3, 2]]))
+    t.hidden("a critic with a hidden layer")
     case(critic=lambda w, x: (x @ w).sin().sum(1), weight=t.floats(3, 4), x=t.strided(5, 3))
     case(critic=lambda w, x: F.softplus(x @ w).sum(1), weight=t.floats(1, 2), x=t.floats(4, 1))
     ### END HIDDEN TESTS
@@ -159,36 +166,42 @@ for softplus in (F.softplus, QuickSoftplus.apply):
 # %% [markdown]
 # In the second, `x` is gone. Nothing inside `forward` is recorded, so the sigmoid that it saved is a bare number, and `backward` multiplies by a *constant*. The path to `w` survives, so nothing raises.
 #
-# A saved **input** comes back with its history, and so does a saved **output**, whose history is the Function itself. Anything else is an **intermediate**, and has none. Choose what to save, and go up the derivatives.
+# A saved **input** comes back with its history, and so does a saved **output**, whose history is the Function itself. Anything else is an **intermediate**, and has none. To compare them, `build` makes a Function from three parts: what to compute, what to save, and how to get the slope from that.
 
 
 # %%
-# Demo: what is saved decides the second derivative
-def softplus_saving(choice):
-    keep, slope_from = {
-        "an intermediate": (lambda x, y: x.sigmoid(), lambda slope: slope),
-        "the input": (lambda x, y: x, lambda x: x.sigmoid()),
-        "the output": (lambda x, y: y, lambda y: 1 - (-y).exp()),
-    }[choice]
-
-    class Chosen(Function):
+# Set-up: build
+def build(f, save, slope):
+    class Built(Function):
         @staticmethod
         def forward(ctx, x):
-            y = F.softplus(x)
-            ctx.save_for_backward(keep(x, y))
+            y = f(x)
+            ctx.save_for_backward(*save(x, y))
             return y
 
         @staticmethod
         def backward(ctx, grad_y):
-            return grad_y * slope_from(*ctx.saved_tensors)
+            return grad_y * slope(*ctx.saved_tensors)
 
-    return Chosen.apply
+    return Built.apply
+
+
+# %% [markdown]
+# The plot shows a derivative of softplus(x)². Try each thing to save, and each derivative.
+
+# %%
+# Demo: what is saved decides the second derivative
+softplus_saving = {
+    "an intermediate": build(F.softplus, save=lambda x, y: [x.sigmoid()], slope=lambda s: s),
+    "the input": build(F.softplus, save=lambda x, y: [x], slope=lambda x: x.sigmoid()),
+    "the output": build(F.softplus, save=lambda x, y: [y], slope=lambda y: 1 - (-y).exp()),
+}
 
 
 def draw_derivative(saves, derivative):
     x = torch.linspace(-4, 4, 49, dtype=torch.float64, requires_grad=True)
     curves = {}
-    for label, softplus in {"the truth": F.softplus, "the Function": softplus_saving(saves)}.items():
+    for label, softplus in {"the truth": F.softplus, "the Function": softplus_saving[saves]}.items():
         y = softplus(x) ** 2
         for _ in range(derivative):
             (y,) = torch.autograd.grad(y.sum(), x, create_graph=True)
@@ -200,37 +213,24 @@ def draw_derivative(saves, derivative):
     )
 
 
-show.explore(draw_derivative, saves=["an intermediate", "the input", "the output"], derivative=[2, 1, 3])
+show.explore(draw_derivative, saves=list(softplus_saving), derivative=[2, 1, 3])
 
 # %% [markdown]
-# The wrong curve is not even zero: it is a plausible curve with a term missing. `gradcheck` compares only first derivatives, and there all three agree. **`gradgradcheck`** does the same job on `backward`, as a function of the inputs and of `grad_y`. It takes the first derivative on trust, so run both.
+# The wrong second derivative is not even zero: it is a plausible curve with a term missing. `gradcheck` compares only first derivatives, and there all three agree. **`gradgradcheck`** does the same job on `backward`, as a function of the inputs and of `grad_y`. It takes the first derivative on trust, so run both.
 
 
 # %%
 # Demo: each check catches what the other misses
-class HalfSlope(Function):
-    @staticmethod
-    def forward(ctx, x):
-        ctx.save_for_backward(x)
-        return F.softplus(x)
-
-    @staticmethod
-    def backward(ctx, grad_y):
-        return grad_y * ctx.saved_tensors[0].sigmoid() / 2
-
-
-for label, f in {
-    "saves an intermediate": QuickSoftplus.apply,
-    "has half the slope": HalfSlope.apply,
-    "saves its input": softplus_saving("the input"),
-}.items():
-    first, second = (checker(f, points, raise_exception=False) for checker in (gradcheck, gradgradcheck))
-    print(f"{label:23} gradcheck: {first!s:7} gradgradcheck: {second}")
+half_slope = build(F.softplus, save=lambda x, y: [x], slope=lambda x: x.sigmoid() / 2)
+for label, f in {**softplus_saving, "the input, with half the slope": half_slope}.items():
+    first = gradcheck(f, points, raise_exception=False)
+    second = gradgradcheck(f, points, raise_exception=False)
+    print(f"saving {label:32} gradcheck: {first!s:7} gradgradcheck: {second}")
 
 # %% [markdown] exercise="six_saves" points=2 minutes=4
 # ### Six things to save
 #
-# The Function below computes `y = x.relu() ** 2`, and can be built in six ways. Each names what `forward` saves, and how `backward` gets the slope from that. All six pass `gradcheck`. Without running it: which pass `gradgradcheck`? Replace each `...` with `True` or `False`.
+# Here are six Functions for `y = x.relu() ** 2`. Each is named after what its `forward` saves. Away from 0, all six pass `gradcheck`. Predict which pass `gradgradcheck` too: replace each `...` with `True` or `False`.
 #
 # Hint 1: Which of the saved tensors is the *very object* that came in, or that went out?
 #
@@ -239,32 +239,18 @@ for label, f in {
 
 # %%
 # Set-up: six_saves
-def six_saves(x):
-    ways = {
-        "x": (lambda x, y: [x], lambda x: 2 * x.relu()),
-        "x.relu()": (lambda x, y: [x.relu()], lambda positive: 2 * positive),
-        "x.clone()": (lambda x, y: [x.clone()], lambda x: 2 * x.relu()),
-        "x, x > 0": (lambda x, y: [x, x > 0], lambda x, mask: 2 * x * mask),
-        "x, y": (lambda x, y: [x, y], lambda x, y: 2 * y / x),
-        "x, y / x": (lambda x, y: [x, y / x], lambda x, ratio: ratio + x.relu()),
-    }
+def relu_squared(save, slope):
+    return build(lambda x: x.relu() ** 2, save, slope)
 
-    def passes(keep, slope_from):
-        class ReluSquared(Function):
-            @staticmethod
-            def forward(ctx, x):
-                y = x.relu() ** 2
-                ctx.save_for_backward(*keep(x, y))
-                return y
 
-            @staticmethod
-            def backward(ctx, grad_y):
-                return grad_y * slope_from(*ctx.saved_tensors)
-
-        assert gradcheck(ReluSquared.apply, x)
-        return gradgradcheck(ReluSquared.apply, x, raise_exception=False)
-
-    return {label: passes(*way) for label, way in ways.items()}
+six_saves = {
+    "x": relu_squared(save=lambda x, y: [x], slope=lambda x: 2 * x.relu()),
+    "x.relu()": relu_squared(save=lambda x, y: [x.relu()], slope=lambda positive: 2 * positive),
+    "x.clone()": relu_squared(save=lambda x, y: [x.clone()], slope=lambda copy: 2 * copy.relu()),
+    "x, x > 0": relu_squared(save=lambda x, y: [x, x > 0], slope=lambda x, mask: 2 * x * mask),
+    "x, y": relu_squared(save=lambda x, y: [x, y], slope=lambda x, y: 2 * y / x),
+    "x, y / x": relu_squared(save=lambda x, y: [x, y / x], slope=lambda x, ratio: ratio + x.relu()),
+}
 
 
 # %%
@@ -295,15 +281,20 @@ passes_twice = {
 # Test: six_saves
 @check.exercise("six_saves", taught="08_higher_order#Saved intermediates")
 def test(t):
-    t.prediction(passes_twice, six_saves(t.tensor([-1, 0.5, 2]).requires_grad_()))
+    def passing(checker, x):
+        return {name: checker(f, x.requires_grad_(), raise_exception=False) for name, f in six_saves.items()}
+
+    t.prediction(passes_twice, passing(gradgradcheck, t.tensor([-1, 0.5, 2])))
     ### BEGIN HIDDEN TESTS
     t.hidden("other values")
-    t.prediction(passes_twice, six_saves((t.floats(3).abs() * t.tensor([1, -1, 1])).requires_grad_()))
+    x = t.floats(3).abs() * t.tensor([1, -1, 1])
+    assert all(passing(gradcheck, x).values())
+    t.prediction(passes_twice, passing(gradgradcheck, x))
     ### END HIDDEN TESTS
 
 
 # %% [markdown]
-# The **first way out** is the widget's: save only inputs and outputs, and compute the rest again in `backward`, where it is recorded.
+# There are three ways out of this trap. The **first way out** you have just seen: save only inputs and outputs, and compute the rest again in `backward`, where it is recorded.
 
 # %% [markdown] exercise="logsumexp_twice" points=2 minutes=5
 # ### Compute it again
@@ -374,7 +365,7 @@ def test(t):
 
 
 # %% [markdown]
-# What if the intermediate is too dear to compute twice? The **second way out** is to *return* it, so that it is an output. Then `backward` receives a gradient for it, like any output. Watch what arrives, in each of the two passes.
+# What if the intermediate is too costly to compute twice? The **second way out** is to *return* it, so that it is an output. Then `backward` receives a gradient for it, like any output. Watch what arrives, in each of the two passes.
 
 
 # %%
@@ -401,7 +392,7 @@ print("second pass")
 print(f"{torch.autograd.grad(slope, x)[0]:.4f}, and -sin(1) is {-np.sin(1):.4f}")
 
 # %% [markdown]
-# The caller threw the cosine away, and in the first pass its gradient is zero. But the slope was *made* from it, so the second pass comes back through the same `backward`, by that door. The term that looked idle is the whole second derivative.
+# The caller threw the cosine away, and in the first pass its gradient is zero. But the slope was *made* from the cosine, whose history is this Function. So the second pass runs the same `backward` again, now with a gradient for the cosine. The term that looked idle is the whole second derivative.
 
 # %% [markdown] exercise="softplus_with_slope" points=3 minutes=6
 # ### Repair the opening
@@ -448,15 +439,13 @@ class SoftplusWithSlope(Function):
 # Test: softplus_with_slope
 @check.exercise("softplus_with_slope", taught="08_higher_order#Saved intermediates")
 def test(t):
-    t.diagnose(
-        "path_missed",
-        "the gradient that arrives for the sigmoid is dropped, and the second derivative with it.",
-        when=lambda a: torch.allclose(a.got[0], a.inputs["grad_y"] * a.inputs["x"].sigmoid()),
-    )
-    once = t.custom_function(SoftplusWithSlope, like=lambda x: (F.softplus(x), x.sigmoid()))
-    twice = t.composes(
-        SoftplusWithSlope, under="double_backward", like=lambda x: (F.softplus(x), x.sigmoid())
-    )
+    def both(x):
+        return F.softplus(x), x.sigmoid()
+
+    dropped = "the gradient that arrives for the sigmoid is dropped, and the second derivative with it."
+    t.diagnose("path_missed", dropped, like=lambda grad_y, x: (grad_y * x.sigmoid(),))
+    once = t.custom_function(SoftplusWithSlope, like=both)
+    twice = t.composes(SoftplusWithSlope, under="double_backward", like=both)
     once(x=t.floats(4))
     twice(x=t.floats(4))
     used = t.measure(SoftplusWithSlope.apply, x=t.floats(4).requires_grad_())
@@ -473,7 +462,7 @@ def test(t):
 # %% [markdown]
 # ## A backward that autograd cannot see
 #
-# Often the whole point of a Function is to call code that autograd cannot follow: NumPy, C++, a GPU kernel. Then there is no record of `backward` at all. The decorator **`once_differentiable`** owns up to that, and should turn a second derivative into an error.
+# Often the whole point of a Function is to call code that autograd cannot follow: NumPy, C++, a GPU kernel. Then there is no record of `backward` at all. The decorator **`once_differentiable`** owns up to that, and should turn a second derivative into an error. Here the Function is one term of a sum, as it would be in a real loss.
 
 
 # %%
@@ -518,7 +507,7 @@ print("with autograd.grad:", torch.autograd.grad(slope, x, retain_graph=True)[0]
 show.graph(slope, slope=slope, x=x, w=w)
 
 # %% [markdown]
-# Both are wrong, in silence. The alarm is the `Error` node. It is planted only if `grad_y` requires grad, and it does not lead to `x`, so `autograd.grad` has no reason to visit it. Use the decorator, but do not take its silence for a pass.
+# Both are wrong, in silence. The alarm is the `Error` node. It is planted only if `grad_y` requires grad, which here it gets from `w`. And it leads to a dummy leaf, not to `x`, so `autograd.grad` has no reason to visit it. Use the decorator, but do not take its silence for a pass.
 #
 # The **third way out** works even here. You know what to do with an operation that autograd cannot see: wrap it in a Function. That holds inside `backward` too.
 
@@ -538,11 +527,7 @@ show.graph(slope, slope=slope, x=x, w=w)
 # Set-up: opaque
 def opaque(*derivatives):
     """A kernel made of a function and its derivatives, out of autograd's sight."""
-
-    def kernel(x, order):
-        return derivatives[order](x.detach())
-
-    return kernel
+    return lambda x, order: derivatives[order](x.detach())
 
 
 # %%
@@ -598,7 +583,8 @@ class Compiled(Function):
 @check.exercise("kernel_twice", taught="08_higher_order#A backward that autograd cannot see")
 def test(t):
     sine = opaque(torch.sin, torch.cos, lambda x: -x.sin())
-    t.composes(Compiled, under="double_backward", like=lambda x, kernel: x.sin())(x=t.floats(4), kernel=sine)
+    case = t.composes(Compiled, under="double_backward", like=lambda x, kernel: x.sin())
+    case(x=t.floats(4), kernel=sine)
     ### BEGIN HIDDEN TESTS
     t.hidden("another kernel, and other shapes")
     quartic = opaque(lambda x: x**4, lambda x: 4 * x**3, lambda x: 12 * x**2)
@@ -621,7 +607,8 @@ class DoubleInPlace(Function):
     def forward(ctx, h, declare):
         if declare:
             ctx.mark_dirty(h)
-        return h.mul_(2)
+        h.detach().numpy()[...] *= 2  # straight to memory, as a kernel would
+        return h
 
     @staticmethod
     def backward(ctx, grad_y):
@@ -641,23 +628,13 @@ print("gradcheck, unmarked:", gradcheck(lambda x: DoubleInPlace.apply(x.clone(),
 #
 # The mark also moves the version counter of lesson 05, which a kernel writing straight to memory does not. Here `exp` has saved the tensor that NumPy then doubles.
 
-
 # %%
 # Demo: the mark moves the version counter
-class DoubleByNumpy(DoubleInPlace):
-    @staticmethod
-    def forward(ctx, h, declare):
-        if declare:
-            ctx.mark_dirty(h)
-        h.detach().numpy()[...] *= 2
-        return h
-
-
 x = torch.tensor(0.0, requires_grad=True)
-DoubleByNumpy.apply(x.exp(), False).backward()
+DoubleInPlace.apply(x.exp(), False).backward()
 print("the slope of 2 exp(x) at 0 is 2, and unmarked we get", x.grad.item())
 with show.error():
-    DoubleByNumpy.apply(x.exp(), True).backward()
+    DoubleInPlace.apply(x.exp(), True).backward()
 
 # %% [markdown] exercise="softsign_in_place" points=3 minutes=6
 # ### Declare the write
@@ -706,19 +683,16 @@ class SoftsignInPlace(Function):
 # Test: softsign_in_place
 @check.exercise("softsign_in_place", taught="08_higher_order#Writing in place")
 def test(t):
-    used = t.measure(
-        lambda x: (h := x.clone(), SoftsignInPlace.apply(h)), x=t.tensor([1, 3]).requires_grad_()
-    )
-    h, y = used.result
-    t.require(h[0] != 1, "not_in_place", "`x` is not overwritten.")
-    t.require(y is h, "not_marked_dirty", "`x` has new values, but its old history.")
-    t.require(
-        used.saved_bytes <= h.nbytes and all(map(h.equal, used.saved)), "saved_too_much", "it keeps a copy."
-    )
+    x = t.tensor([1, 3]).requires_grad_().clone()
+    used = t.measure(lambda: SoftsignInPlace.apply(x))
+    t.require(x[0] != 1, "not_in_place", "`x` is not overwritten.")
+    t.require(used.result is x, "not_marked_dirty", "`x` has new values, but its old history.")
+    lean = used.saved_bytes <= x.nbytes and all(saved.equal(x) for saved in used.saved)
+    t.require(lean, "saved_too_much", "it saves something other than the tensor that it returns.")
+
+    stale = "`backward` takes the saved tensor for the old `x`, but it has been overwritten."
     t.diagnose(
-        "overwritten_input_used",
-        "`backward` takes the saved tensor for the old `x`, but it has been overwritten.",
-        like=lambda grad_y, x: (grad_y / (1 + F.softsign(x).abs()) ** 2,),
+        "overwritten_input_used", stale, like=lambda grad_y, x: (grad_y / (1 + F.softsign(x).abs()) ** 2,)
     )
     once = t.custom_function(SoftsignInPlace, like=F.softsign, modifies=["x"])
     twice = t.composes(SoftsignInPlace, under="double_backward", like=F.softsign, modifies=["x"])
@@ -735,6 +709,8 @@ def test(t):
 # ## Forward mode
 #
 # `backward` takes a weight for each output and gives $v^\top J$, a mix of the Jacobian's rows. **Forward mode** goes the other way. Give it a nudge for each input, called a **tangent**, and it gives $J\,t$: how each output moves. Tangents travel along with the values, so no graph is kept.
+#
+# `jvp(f, inputs, tangents)` returns the output and its tangent. `jacrev(f)` gives the whole Jacobian, to compare.
 
 
 # %%
@@ -745,20 +721,21 @@ def three_from_two(x):
 
 x = torch.tensor([2.0, 3.0], requires_grad=True)
 (row,) = torch.autograd.grad(three_from_two(x), x, torch.tensor([1.0, 0.0, 0.0]))
-# It needs no graph. Its first use can warn about torch's own internals.
-with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # torch may warn of its own internals
     y, column = jvp(three_from_two, (x,), (torch.tensor([1.0, 0.0]),))
 show.tensors(
     {"Jacobian": jacrev(three_from_two)(x), "backward of [1, 0, 0]": row, "jvp of [1, 0]": column[:, None]}
 )
 
 # %% [markdown]
-# One pass gives a whole column, so forward mode wins when there are few inputs and many outputs. It never calls `backward`, and a Function must bring a static method **`jvp`**. That is `backward` in a mirror: it *takes* one tangent per argument, and *returns* one per output. It reads what was passed to `ctx.save_for_forward`.
+# One pass gives a whole column, so forward mode wins when there are few inputs and many outputs. It never calls `backward`, and a Function must bring a static method **`jvp`**. That is `backward` in a mirror: it *takes* one tangent per argument, and *returns* one per output. Its `ctx.saved_tensors` holds what was passed to `ctx.save_for_forward`.
+#
+# The transforms of `torch.func` all need lesson 03's `setup_context` spelling, so we use it from here on.
 
 
 # %%
 # Demo: a Function learns forward mode
-class Raise(Function):
+class Power(Function):
     @staticmethod
     def forward(x, power):
         return x**power
@@ -775,7 +752,7 @@ class Raise(Function):
         return grad_y * ctx.power * x ** (ctx.power - 1), None
 
 
-class RaiseBothWays(Raise):
+class PowerBothWays(Power):
     @staticmethod
     def jvp(ctx, tangent_x, tangent_power):  # power is no tensor, so its tangent is None
         (x,) = ctx.saved_tensors
@@ -784,9 +761,9 @@ class RaiseBothWays(Raise):
 
 x, tangent = torch.tensor([1.0, 2.0]), torch.tensor([1.0, 10.0])
 with show.error(NotImplementedError):
-    jvp(lambda x: Raise.apply(x, 3), (x,), (tangent,))
-print(jvp(lambda x: RaiseBothWays.apply(x, 3), (x,), (tangent,))[1])
-print("gradcheck, asked to try it:", gradcheck(RaiseBothWays.apply, (points, 3), check_forward_ad=True))
+    jvp(lambda x: Power.apply(x, 3), (x,), (tangent,))
+print(jvp(lambda x: PowerBothWays.apply(x, 3), (x,), (tangent,))[1])
+print("gradcheck, asked to try it:", gradcheck(PowerBothWays.apply, (points, 3), check_forward_ad=True))
 
 # %% [markdown]
 # The two methods look alike only because this Jacobian is diagonal, and so its own transpose. In general they are adjoints, like the pad and the crop of lesson 04.
@@ -794,7 +771,7 @@ print("gradcheck, asked to try it:", gradcheck(RaiseBothWays.apply, (points, 3),
 # %% [markdown] exercise="product_jvp" points=3 minutes=6
 # ### Push a tangent through a product
 #
-# `ScaledProduct` computes `scale * a @ b`, for two matrices and a Python number. Make it work in forward mode. Either matrix or both may be nudged; the tangent of one that is not arrives as zeros. Only forward mode is tested.
+# `ScaledProduct` computes `scale * a @ b`, for two matrices and a Python number. Make it work in forward mode as well as backward. Either matrix or both may be nudged; the tangent of one that is not arrives as zeros.
 #
 # Hint 1: Put `a + h * tangent_a` for `a`, and likewise for `b`, and multiply out. What is the coefficient of `h`?
 #
@@ -854,6 +831,11 @@ def test(t):
     case = t.composes(ScaledProduct, under="forward_mode", like=lambda a, b, scale: scale * a @ b)
     case(a=t.floats(2, 2), b=t.floats(2, 2), scale=0.5)
     case(a=t.floats(2, 3), b=t.floats(3, 4), scale=3)
+
+    unsaved = "forward mode works, but `backward` has lost its saved tensors. It has a list of its own."
+    t.diagnose("not_saved_for_backward", unsaved, when=lambda a: "values to unpack" in str(a.error))
+    backward = t.differentiable(ScaledProduct.apply, like=lambda a, b, scale: scale * a @ b)
+    backward(a=t.floats(2, 3), b=t.floats(3, 4), scale=3)
     ### BEGIN HIDDEN TESTS
     t.hidden("a single row or column, and a negative scale")
     case(a=t.strided(1, 4), b=t.strided(4, 3), scale=-1.5)
@@ -864,7 +846,7 @@ def test(t):
 # %% [markdown]
 # ## Batching with vmap
 #
-# A whole Jacobian takes one pass for each column. `jacfwd` does not loop over them: it uses **`vmap`**. `vmap(f)` gives what a loop of `f` over a batch would, yet calls `f` once, on tensors that hide their batch dimension. `in_dims` says where each argument has its batch, or `None` if all the samples share it.
+# A whole Jacobian takes a backward pass for each row (`jacrev`), or a forward pass for each column (`jacfwd`). Neither loops: they use **`vmap`**. `vmap(f)` gives what a loop of `f` over a batch would, yet calls `f` once, on tensors that hide their batch dimension. `in_dims` says where each argument has its batch, or `None` if all the samples share it.
 
 
 # %%
@@ -879,22 +861,22 @@ print(vmap(score, in_dims=(0, None))(batch, w))
 print(vmap(score, in_dims=(1, None))(batch.T, w))
 
 # %% [markdown]
-# Each built-in operator has a rule for doing that. A Function has none, until you say **`generate_vmap_rule = True`**, which runs your own methods under `vmap`. Like all of `torch.func`, it needs the `setup_context` spelling.
+# Each built-in operator has a rule for doing that. A Function has none, until you say **`generate_vmap_rule = True`**, which runs your own methods under `vmap`.
 
 
 # %%
 # Demo: a generated rule
-class RaiseEveryWay(RaiseBothWays):
+class PowerEveryWay(PowerBothWays):
     generate_vmap_rule = True
 
 
 with show.error():
-    vmap(lambda x: RaiseBothWays.apply(x, 3))(batch)
+    vmap(lambda x: PowerBothWays.apply(x, 3))(batch)
 show.tensors(
     {
-        "vmap": vmap(lambda x: RaiseEveryWay.apply(x, 3))(batch),
-        "jacfwd: vmap of jvp": jacfwd(RaiseEveryWay.apply)(batch[1], 3),
-        "jacrev: vmap of backward": jacrev(RaiseEveryWay.apply)(batch[1], 3),
+        "vmap": vmap(lambda x: PowerEveryWay.apply(x, 3))(batch),
+        "jacfwd: vmap of jvp": jacfwd(PowerEveryWay.apply)(batch[1], 3),
+        "jacrev: vmap of backward": jacrev(PowerEveryWay.apply)(batch[1], 3),
     }
 )
 
@@ -980,6 +962,7 @@ def test(t):
     values = t.composes(Huber, under="vmap", like=huber)
     gradients = t.composes(gradient_of(Huber.apply), under="vmap", like=gradient_of(huber))
     x = t.tensor([[0.5, -2, 1.5], [-0.2, 0.9, -1.1]])
+    t.custom_function(Huber, like=huber)(x=x)
     values(x=x)
     gradients(x=x, grad_y=t.floats(2, 3))
     ### BEGIN HIDDEN TESTS
@@ -993,9 +976,9 @@ def test(t):
 # %% [markdown]
 # ## A rule of your own
 #
-# A kernel cannot be rewritten like that. But most can take a batch already, so you write the rule yourself: a static method **`vmap(info, in_dims, *arguments)`**. It gets the tensors with their batch in plain view, and returns the output *and the dimension where its batch is*. It should call `apply`, to stay in the graph.
+# A kernel cannot be rewritten like that. But most can take a batch already, so you write the rule yourself: a static method **`vmap(info, in_dims, *arguments)`**. It gets the tensors with their batch in plain view, and `in_dims` says where each has it. It returns the output *and the dimension where its batch is*, and should call `apply`, to stay in the graph.
 #
-# This kernel adds up along the last dimension. Try both rules, with the batch in each place.
+# This kernel adds up along the last dimension. `Careful` first brings the batch to the front, with `movedim`. Try both rules, with the batch in each place.
 
 
 # %%
@@ -1031,29 +1014,24 @@ def draw_rule(rule, batch_dimension):
     x = samples.movedim(0, batch_dimension)
     got = vmap({"Trusting": Trusting, "Careful": Careful}[rule].apply, in_dims=batch_dimension)(x)
     looped = torch.stack([NumpyCumsum.apply(sample) for sample in samples])
-    return show.grids(
-        show.Grid("x, as the rule gets it", x),
-        show.Grid("vmap", got, got != looped),
-        show.Grid("a loop", looped),
-        caption="They agree."
-        if got.equal(looped)
-        else "Outlined entries are wrong: the kernel added across samples.",
-    )
+    caption = "They agree." if got.equal(looped) else "Wrong where outlined: it added across samples."
+    given, result = show.Grid("x, as the rule gets it", x), show.Grid("vmap", got, got != looped)
+    return show.grids(given, result, show.Grid("a loop", looped), caption=caption)
 
 
 show.explore(draw_rule, rule=["Trusting", "Careful"], batch_dimension=[1, 0])
 
 # %% [markdown]
-# Nobody checks a rule against the loop, and the trusting one is right until a caller moves the batch. With several arguments there is one more case: some may have no batch at all.
+# PyTorch never checks a rule against the loop, and the trusting one is right until a caller moves the batch. With several arguments there is one more case: some may have no batch at all.
 
 
 # %%
 # Demo: what a rule is told
-class Telltale(Raise):
+class Telltale(Power):
     @staticmethod
     def vmap(info, in_dims, x, power):
         print(f"{info.batch_size = }, {in_dims = }, shapes {tuple(x.shape)} and {tuple(power.shape)}")
-        return Raise.apply(x, power), in_dims[0]
+        return Power.apply(x, power), in_dims[0]
 
 
 y = vmap(Telltale.apply, in_dims=(1, None))(torch.ones(2, 5, requires_grad=True), torch.tensor(3.0))
@@ -1062,7 +1040,7 @@ print("the result has shape", tuple(y.shape), "and is in the graph:", y.requires
 # %% [markdown] exercise="distance_rule" points=4 minutes=9
 # ### Write the rule
 #
-# `KernelDistance` below gives the distance between `a` and `b` along their last dimension. Its kernel takes any number of leading dimensions, but insists that the two shapes are **equal**, and `vmap` cannot see into it.
+# `KernelDistance`, below, gives the distance between `a` and `b` along their last dimension. Its kernel takes any number of leading dimensions, but insists that the two shapes are **equal**, and `vmap` cannot see into it.
 #
 # Write the rule for its subclass `Distance`. Each argument may have its batch in any dimension, and one of the two may have none. Run the kernel **once** for the whole batch, and keep the result in the graph. Only `vmap` is tested.
 #
@@ -1074,9 +1052,13 @@ print("the result has shape", tuple(y.shape), "and is in the graph:", y.requires
 # %%
 # Set-up: KernelDistance
 def distance_kernel(a, b):
+    distance_kernel.runs += 1
     if a.shape != b.shape:
         raise ValueError(f"the kernel needs equal shapes, and got {tuple(a.shape)} and {tuple(b.shape)}")
     return torch.linalg.vector_norm(a.detach() - b.detach(), dim=-1, out=a.new_empty(a.shape[:-1]))
+
+
+distance_kernel.runs = 0
 
 
 class KernelDistance(Function):
@@ -1117,10 +1099,10 @@ def test(t):
     case = t.composes(Distance, under="vmap", like=distance_kernel)
     case(a=t.floats(4, 3), b=t.floats(4, 3))
     case(a=t.floats(4, 2, 3), b=t.floats(4, 2, 3))
-    runs = t.measure(vmap(Distance.apply), a=t.floats(4, 3), b=t.floats(4, 3)).operators["linalg_vector_norm"]
-    t.require(
-        runs == 1, "not_one_call", "the kernel should run once for the whole batch.", f"It ran {runs} times."
-    )
+    distance_kernel.runs = 0
+    t.call(vmap(Distance.apply), a=t.floats(4, 3), b=t.floats(4, 3))
+    runs = distance_kernel.runs
+    t.require(runs == 1, "not_one_call", "the kernel should run once for the batch.", f"It ran {runs} times.")
     ### BEGIN HIDDEN TESTS
     t.hidden("a batch as long as every other dimension")
     case(a=t.floats(3, 3, 3), b=t.strided(3, 3, 3))
@@ -1133,9 +1115,9 @@ def test(t):
 # %% [markdown]
 # ## One gradient per sample
 #
-# Here is what that buys. `backward` adds up the gradients of a batch, and the parts are lost. But `grad(loss)` is just a function, from parameters to their gradients, so it can be batched like any other. `functional_call` runs a module on parameters that you pass in, as a dictionary.
+# Here is what that buys. `backward` adds up the gradients of a batch, and the parts are lost. But `torch.func`'s `grad(loss)` is just a function, which returns the gradient of its first argument, even of a dictionary. So it can be batched like any other. `functional_call` runs a module on such a dictionary.
 #
-# One of these twelve labels is wrong. Which?
+# One of these twelve labels is spoiled at random. Can the gradients tell which?
 
 # %%
 # Demo: per-sample gradients find a bad label
@@ -1144,7 +1126,8 @@ model = torch.nn.Linear(2, 1)
 params = {"weight": torch.tensor([[2.0, -1.0]]), "bias": torch.zeros(1)}
 xs = torch.randn(12, 2)
 ys = xs @ torch.tensor([2.0, -1.0]) + 0.1 * torch.randn(12)
-ys[7] += 3
+spoiled = torch.randint(12, ()).item()
+ys[spoiled] += 3
 
 
 def sample_loss(params, x, y):
@@ -1152,13 +1135,10 @@ def sample_loss(params, x, y):
 
 
 each = vmap(grad(sample_loss), in_dims=(None, 0, 0))(params, xs, ys)
-whole = grad(lambda params: (functional_call(model, params, xs)[:, 0] - ys).square().sum())(params)
 print({name: tuple(gradients.shape) for name, gradients in each.items()})
-print("they add up to the batch's:", all(torch.allclose(each[n].sum(0), whole[n], atol=1e-5) for n in params))
 sizes = each["bias"].abs().T
-show.grids(
-    show.Grid("size of each sample's gradient for bias", sizes.round(decimals=1), sizes == sizes.max())
-)
+picture = show.Grid("size of each sample's gradient for bias", sizes.round(decimals=1), sizes == sizes.max())
+show.grids(picture, caption=f"The largest is at index {sizes.argmax()}. The spoiled label is at {spoiled}.")
 
 # %% [markdown] exercise="clip_each_sample" points=3 minutes=8
 # ### Let no sample shout
@@ -1195,45 +1175,37 @@ def test(t):
         calls.append(x)
         return params["w"] @ x + params["b"] * y
 
-    def w_and_b(w, b, xs, ys, limit):
-        result = clip_each_sample(loss, {"w": w, "b": b}, xs, ys, limit)
-        t.require(isinstance(result, dict), "wrong_type", "the result should be a dictionary like `params`.")
-        return result["w"], result["b"]
-
-    t.diagnose("not_clipped", "it averages unclipped samples.", when=lambda a: 3.9 < a.got[1] <= 4)
-    t.diagnose("clipped_apart", "it clips each parameter alone.", when=lambda a: abs(a.got[1] - 2.5) < 1e-4)
+    # The gradients (w, b) are ([6, 0], 8), of length 10, and ([0, 2], 0), of length 2.
     calls, xs, ys = [], t.tensor([[6, 0], [0, 2]]), t.tensor([8, 0])
-    expect = t.tensor([1.5, 1]), t.tensor(2)
-    t.function(w_and_b)(w=t.floats(2), b=t.floats(), xs=xs, ys=ys, limit=5, expect=expect)
+    params, expect = {"w": t.floats(2), "b": t.floats()}, {"w": t.tensor([1.5, 1]), "b": t.tensor(2)}
+    t.diagnose("not_clipped", "it averages before clipping.", when=lambda a: a.got["b"] / a.got["w"][1] == 4)
+    t.diagnose("clipped_apart", "it clips each parameter alone.", when=lambda a: abs(a.got["b"] - 2.5) < 0.01)
+    t.diagnose("stretched", "it scales up short gradients too.", when=lambda a: 2.4 < a.got["w"][1] < 2.6)
+    t.function(clip_each_sample)(loss=loss, params=params, xs=xs, ys=ys, limit=5, expect=expect)
     calls.clear()
-    t.call(w_and_b, w=t.floats(2), b=t.floats(), xs=xs, ys=ys, limit=5)
+    t.call(clip_each_sample, loss=loss, params=params, xs=xs, ys=ys, limit=5)
     t.require(len(calls) == 1, "not_one_call", "`loss` should be called once for the whole batch.")
 
     ### BEGIN HIDDEN TESTS
     def network(params, x, y):
         return y * (params["last"] @ (params["first"] @ x).sin()) * params["gain"]
 
-    def batched(first, last, gain, xs, ys, limit):
-        result = clip_each_sample(network, {"first": first, "last": last, "gain": gain}, xs, ys, limit)
-        return result["first"], result["last"], result["gain"]
-
-    def looped(first, last, gain, xs, ys, limit):
-        params = {"first": first, "last": last, "gain": gain}
-        totals = [torch.zeros_like(p) for p in params.values()]
+    def looped(loss, params, xs, ys, limit):
+        totals = {name: torch.zeros_like(p) for name, p in params.items()}
         for x, y in zip(xs, ys):
-            gradients = grad(network)(params, x, y).values()
-            length = float(torch.cat([g.flatten() for g in gradients]).norm())
-            for total, g in zip(totals, gradients):
-                total += g * (limit / length if length > limit else 1) / len(xs)
-        return tuple(totals)
+            gradients = grad(loss)(params, x, y)
+            length = float(torch.cat([g.flatten() for g in gradients.values()]).norm())
+            for name, g in gradients.items():
+                totals[name] += g * (limit / length if length > limit else 1) / len(xs)
+        return totals
 
-    case = t.function(batched, like=looped)
-    weights = {"first": t.floats(4, 3), "last": t.floats(4), "gain": t.floats()}
+    case = t.function(clip_each_sample, like=looped)
+    params = {"first": t.floats(4, 3), "last": t.floats(4), "gain": t.floats()}
     t.hidden("parameters of three shapes")
-    case(**weights, xs=t.strided(5, 3), ys=t.floats(5), limit=6.0)
-    case(**weights, xs=t.floats(1, 3), ys=t.floats(1), limit=0.01)
+    case(loss=network, params=params, xs=t.strided(5, 3), ys=t.floats(5), limit=6.0)
+    case(loss=network, params=params, xs=t.floats(1, 3), ys=t.floats(1), limit=0.01)
     t.hidden("a sample whose gradient is zero")
-    case(**weights, xs=t.floats(3, 3), ys=t.tensor([1, 0, -2]), limit=1.5)
+    case(loss=network, params=params, xs=t.floats(3, 3), ys=t.tensor([1, 0, -2]), limit=1.5)
     ### END HIDDEN TESTS
 
 
@@ -1265,7 +1237,7 @@ print("--- backward")
 print(torch.autograd.grad(y, x)[0])
 
 # %% [markdown]
-# The hooks see the indices too. And autograd believes whatever `unpack` hands it, so the version check of lesson 05 is off. The slope of `exp` at 0 is 1:
+# The hooks see the indices too. And autograd believes whatever `unpack` hands it, so the version check of lesson 05 is off. The slope of `exp` at 0 is 1. What will this give?
 
 # %%
 # Demo: hooks switch off the version check
@@ -1278,7 +1250,7 @@ torch.autograd.grad(y, x)[0]
 # %% [markdown] exercise="pack_small" points=2 minutes=5
 # ### Two bytes an entry
 #
-# Write a pair of hooks that keep every floating-point tensor as `torch.bfloat16`, which has the range of `float32` and two or three digits. Backward must get each tensor back in the dtype that it had. Tensors of integers or booleans must come back exactly.
+# Write a pair of hooks that keep every floating-point tensor as `torch.bfloat16`, which has the range of `float32` and two or three digits, and keep no bigger copy. Backward must get each tensor back in the dtype that it had. Tensors of integers or booleans must come back exactly.
 #
 # Hint 1: What does `unpack_small` need to know, that a `bfloat16` tensor cannot tell it? And what would rounding do to the index 1001?
 #
@@ -1315,23 +1287,25 @@ def unpack_small(packed):
 # Test: pack_small
 @check.exercise("pack_small", taught="08_higher_order#Hooks on saved tensors")
 def test(t):
-    def there_and_back(tensors):
+    def there_and_back(*tensors):  # as in a real pass, all are packed before any is unpacked
         return [unpack_small(packed) for packed in [pack_small(tensor) for tensor in tensors]]
 
     t.diagnose("index_rounded", "an integer comes back changed.", when=lambda a: a.got[-1][0] == 1000)
-    case = t.function(there_and_back, like=lambda tensors: tensors, tolerance=0.01)
-    case(tensors=[t.floats(3), t.floats(2).float(), torch.tensor([1001, 7])])
+    case = t.function(there_and_back, like=lambda *tensors: tensors, tolerance=0.01)
+    case(double=t.floats(3), single=t.floats(2).float(), index=torch.tensor([1001, 7]))
+
     x = t.floats(100)
-    packed, original = pack_small(x), weakref.ref(x.untyped_storage())
-    t.require(
-        unpack_small(packed).equal(x.bfloat16().double()), "not_bfloat16", "it is not kept as `bfloat16`."
-    )
-    del x
-    t.require(original() is None, "saved_too_much", "what is packed keeps the original in memory too.")
+    used = t.measure(lambda x: pack_small(x.clone()), x=x)
+    t.require(used.held_bytes < 250, "saved_too_much", "what is packed holds more than two bytes an entry.")
+    rounded = unpack_small(used.result).equal(x.bfloat16().double())
+    t.require(rounded, "not_bfloat16", "it is not kept as `bfloat16`.")
     ### BEGIN HIDDEN TESTS
     t.hidden("a mask, a scalar, and very large and very small numbers")
-    case(tensors=[t.mask(2, 3), t.floats(), 1e8 * t.strided(2, 3), t.integers(300, 9000, 6).int()])
-    case(tensors=[1e-7 * t.floats(4)])
+    case(mask=t.mask(2, 3), one=t.floats(), big=1e8 * t.strided(2, 3), index=t.integers(300, 9000, 6).int())
+    case(small=1e-7 * t.floats(4))
+    t.hidden("a `float32` tensor")
+    used = t.measure(lambda x: pack_small(x.clone()), x=t.floats(100).float())
+    t.require(used.held_bytes < 250, "saved_too_much", "what is packed holds more than two bytes an entry.")
     ### END HIDDEN TESTS
 
 
@@ -1359,7 +1333,7 @@ for label, run in {"plain": block, "checkpoint": lambda x: checkpoint(block, x, 
 # %% [markdown]
 # The gradient is the same: even the dropout repeats, since the random state is put back. Your variables are not. If `f` reads something that has changed since, backward differentiates a program that never ran.
 #
-# And always pass `use_reentrant=False`. The older kind is a Function, so it is in the graph only if one of its *arguments* requires grad.
+# And always pass `use_reentrant=False`. `True` selects an older implementation, which is a Function, so it is in the graph only if one of its *arguments* requires grad.
 
 # %%
 # Demo: two ways for a checkpoint to go wrong
@@ -1371,13 +1345,11 @@ print("the slope of (2x)² at 1 is 8, and we get", torch.autograd.grad(y, x)[0].
 layer, data = torch.nn.Linear(2, 2), torch.ones(2)
 with show.warned():
     for reentrant in (False, True):
-        print(
-            f"use_reentrant={reentrant}: the layer can train:",
-            checkpoint(layer, data, use_reentrant=reentrant).requires_grad,
-        )
+        y = checkpoint(layer, data, use_reentrant=reentrant)
+        print(f"use_reentrant={reentrant}: the layer can train: {y.requires_grad}")
 
 # %% [markdown]
-# One checkpoint round a whole network saves little, since backward brings everything back at once. So cut it into segments. Short ones leave many boundaries to keep, and long ones bring back a lot. Here are 64 layers, with a count of how many of their outputs are in memory at the worst moment.
+# One checkpoint round a whole network saves little, since backward brings everything back at once. So cut it into segments, as `checkpoint_sequential` does. Short ones leave many boundaries to keep, and long ones bring back a lot. Here are 64 layers, with a count of how many of their outputs are in memory at the worst moment.
 
 
 # %%
@@ -1418,15 +1390,16 @@ show.lines(
     xlabel="layers in a segment",
     ylabel="most outputs held at once",
     alt=f"A U-shaped curve. For segments of {lengths} layers, the peaks are {peaks}.",
+    log=True,
 )
 
 # %% [markdown]
-# The best length is the square root of the depth. For at most one more forward pass, memory grows like $\sqrt n$ instead of $n$.
+# The best length is 8, the square root of the depth. For at most one more forward pass, memory grows like $\sqrt n$ instead of $n$.
 
 # %% [markdown] exercise="run_in_segments" points=3 minutes=7
 # ### Checkpoint a deep network
 #
-# The network is `h = layer(h, weight)` for each row of `weights` in turn, starting from `x`. Return its result, with right gradients for `x` and `weights`. Checkpoint it in segments of `length` layers, so that after the forward pass only the **last output of each segment** is in memory. The final segment may be shorter, and is checkpointed too.
+# The network is `h = layer(h, weight)` for each row of `weights` in turn, starting from `x`. Return its result, with right gradients for `x` and `weights`. Use `checkpoint` on segments of `length` layers, so that after the forward pass only the **last output of each segment** is in memory. The final segment may be shorter, and is checkpointed too.
 #
 # Hint 1: When does a segment run for the second time? What will your loop's variables hold by then?
 #
@@ -1454,9 +1427,6 @@ def run_in_segments(layer, weights, x, length):
 # Test: run_in_segments
 @check.exercise("run_in_segments", taught="08_higher_order#Checkpointing")
 def test(t):
-    def plainly(layer, weights, x, length):
-        return x if len(weights) == 0 else plainly(layer, weights[1:], layer(x, weights[0]), length)
-
     def require_kept(ends, depth, length):
         layer, weights = WatchedLayer(), t.floats(depth, 3).requires_grad_()
         y = t.call(run_in_segments, layer=layer, weights=weights, x=t.floats(3), length=length)
@@ -1464,17 +1434,16 @@ def test(t):
         t.require(layer.alive() == ends, "wrong_segments", "it keeps the wrong outputs in memory.", detail)
 
     t.diagnose("reentrant", "pass `use_reentrant=False`.", when=lambda a: "use_reentrant" in str(a.error))
-    t.diagnose(
-        "recomputed_differently",
-        "the gradient is wrong. Does each segment use the same weights when it runs again?",
-        when=lambda a: (isinstance(a.expected, tuple) and a.got[0].any()) or "recomput" in str(a.error),
-    )
-    case = t.differentiable(run_in_segments, like=plainly)
+    changed = "the gradient is wrong. Does each segment use the same weights when it runs again?"
+    t.diagnose("recomputed_differently", changed, when=lambda a: "recomput" in str(a.error))
+    t.diagnose("recomputed_differently", changed, when=lambda a: type(a.got) is tuple and a.got[0].any())
+    case = t.differentiable(run_in_segments, like=lambda layer, weights, x, length: reduce(layer, weights, x))
     case(layer=lambda h, w: (h + w).sin(), weights=t.floats(6, 3), x=t.floats(3), length=2)
-    require_kept([3, 6, 7], depth=7, length=3)
+    require_kept([3, 6, 9, 10], depth=10, length=3)
     ### BEGIN HIDDEN TESTS
     t.hidden("a shorter final segment, and weights that are matrices")
     case(layer=lambda h, w: (h @ w).sin(), weights=t.strided(5, 2, 2), x=t.floats(3, 2), length=3)
+    t.hidden("segments that divide the depth exactly")
     require_kept([4, 8], depth=8, length=4)
     t.hidden("segments of one layer, and one longer than the network")
     case(layer=lambda h, w: (h * w).sin(), weights=t.floats(3, 2), x=t.floats(2), length=1)

@@ -19,24 +19,74 @@ def gradient_penalty(critic, weight, x):
     return ((g.norm(dim=1) - 1) ** 2).mean()
 
 
-# %% gradient_penalty: wrong_values
+# %% gradient_penalty: rows_mixed
 def gradient_penalty(critic, weight, x):
     x = x.clone().requires_grad_()
     g = torch.autograd.grad(critic(weight, x).mean(), x, create_graph=True)[0]
     return ((g.norm(dim=1) - 1) ** 2).mean()
 
 
-# %% gradient_penalty: wrong_values
+# %% gradient_penalty: rows_mixed
 def gradient_penalty(critic, weight, x):
     x = x.clone().requires_grad_()
     g = torch.autograd.grad(critic(weight, x).sum(), x, create_graph=True)[0]
     return (g.norm() - 1) ** 2
 
 
-# %% gradient_penalty: graph_cut
+# %% gradient_penalty: not_tracked
 def gradient_penalty(critic, weight, x):
     x = x.clone()
     g = torch.autograd.grad(critic(weight, x).sum(), x, create_graph=True)[0]
+    return ((g.norm(dim=1) - 1) ** 2).mean()
+
+
+# %% gradient_penalty: grad_polluted
+def gradient_penalty(critic, weight, x):
+    x = x.clone().requires_grad_()
+    s = critic(weight, x)
+    s.sum().backward(create_graph=True)
+    g = x.grad
+    return ((g.norm(dim=1) - 1) ** 2).mean()
+
+
+# %% gradient_penalty: not_tracked
+def gradient_penalty(critic, weight, x):
+    x = x.clone().requires_grad_()
+    s = critic(weight, x)
+    (g,) = torch.autograd.grad(s, weight, torch.ones_like(s), create_graph=True)
+    return ((g.norm(dim=-1) - 1) ** 2).mean()
+
+
+# %% gradient_penalty: rows_mixed
+def gradient_penalty(critic, weight, x):
+    x = x.clone().requires_grad_()
+    s = critic(weight, x)
+    (g,) = torch.autograd.grad(s, x, torch.ones_like(s), create_graph=True)
+    return ((g.norm(dim=1) - 1) ** 2).sum()
+
+
+# %% gradient_penalty: wrong_values
+def gradient_penalty(critic, weight, x):
+    x = x.clone().requires_grad_()
+    s = critic(weight, x)
+    (g,) = torch.autograd.grad(s, x, torch.ones_like(s), create_graph=True)
+    return ((g.norm(dim=1) - 1).relu() ** 2).mean()
+
+
+# %% gradient_penalty: passed
+def gradient_penalty(critic, weight, x):
+    x = x.detach().requires_grad_()
+    s = critic(weight, x)
+    s.sum().backward(inputs=[x], create_graph=True)
+    g = x.grad
+    return ((g.norm(dim=1) - 1) ** 2).mean()
+
+
+# %% gradient_penalty: passed
+def gradient_penalty(critic, weight, x):
+    x = x.clone().requires_grad_()
+    s = critic(weight, x)
+    g = torch.stack([torch.autograd.grad(s[i], x, create_graph=True)[0][i] for i in range(len(x))])
     return ((g.norm(dim=1) - 1) ** 2).mean()
 
 
@@ -166,6 +216,36 @@ class LogSumExp(Function):
     def backward(ctx, g):
         x, y = ctx.saved_tensors
         return g[..., None] * (x - y.detach()[..., None]).exp()
+
+
+# %% logsumexp_twice: saved_intermediate
+class LogSumExp(Function):
+    @staticmethod
+    def forward(ctx, x):
+        top = x.amax(-1, keepdim=True)
+        y = (top + (x - top).exp().sum(-1, keepdim=True).log()).squeeze(-1)
+        ctx.save_for_backward(x, top, (x - top).exp().sum(-1, keepdim=True))
+        return y
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        x, top, tot = ctx.saved_tensors
+        return grad_y[..., None] * (x - top).exp() / tot
+
+
+# %% logsumexp_twice: passed
+class LogSumExp(Function):
+    @staticmethod
+    def forward(ctx, x):
+        top = x.amax(-1, keepdim=True)
+        y = (top + (x - top).exp().sum(-1, keepdim=True).log()).squeeze(-1)
+        ctx.save_for_backward(x, top)
+        return y
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        x, y = ctx.saved_tensors
+        return grad_y[..., None] * (x - y).exp() / (x - y).exp().sum(-1, keepdim=True)
 
 
 # %% logsumexp_twice: passed
@@ -344,6 +424,20 @@ class Compiled(Function):
     def backward(ctx, g):
         (x,) = ctx.saved_tensors
         return g * x.cos(), None
+
+
+# %% kernel_twice: passed
+class Compiled(Function):
+    @staticmethod
+    def forward(ctx, x, kernel, order=0):
+        ctx.save_for_backward(x)
+        ctx.kernel, ctx.order = kernel, order
+        return kernel(x, order)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        (x,) = ctx.saved_tensors
+        return grad_y * (ctx.kernel(x, 1) + (x - x.detach()) * ctx.kernel(x, 2)), None, None
 
 
 # %% kernel_twice: passed
@@ -575,6 +669,29 @@ class ScaledProduct(Function):
         return ctx.scale * (ta @ b + tb @ a)
 
 
+# %% product_jvp: not_saved_for_backward
+class ScaledProduct(Function):
+    @staticmethod
+    def forward(a, b, scale):
+        return scale * a @ b
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        a, b, ctx.scale = inputs
+        pass
+        ctx.save_for_forward(a, b)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        a, b = ctx.saved_tensors
+        return ctx.scale * grad_y @ b.T, ctx.scale * a.T @ grad_y, None
+
+    @staticmethod
+    def jvp(ctx, ta, tb, ts):
+        a, b = ctx.saved_tensors
+        return ctx.scale * (ta @ b + a @ tb)
+
+
 # %% product_jvp: passed
 class ScaledProduct(Function):
     @staticmethod
@@ -585,6 +702,7 @@ class ScaledProduct(Function):
     def setup_context(ctx, inputs, output):
         a, b, ctx.scale = inputs
         ctx.save_for_forward(a, b)
+        ctx.save_for_backward(a, b)
 
     @staticmethod
     def jvp(ctx, ta, tb, _):
@@ -593,7 +711,8 @@ class ScaledProduct(Function):
 
     @staticmethod
     def backward(ctx, g):
-        return g, g, None
+        a, b = ctx.saved_tensors
+        return g @ b.T * ctx.scale, a.T @ g * ctx.scale, None
 
 
 # %% huber_batched: no_vmap_rule
@@ -670,6 +789,42 @@ class Huber(Function):
     def backward(ctx, g):
         (x,) = ctx.saved_tensors
         return g * x.clamp(-1, 1)
+
+
+# %% huber_batched: wrong_values
+class Huber(Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x):
+        return torch.where(x.abs() < 1, x * x / 2, x.abs() - 0.5)
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        (x,) = ctx.saved_tensors
+        return grad_y * x.clamp(max=1)
+
+
+# %% huber_batched: passed
+class Huber(Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x):
+        return (x.abs() < 1) * x * x / 2 + (x.abs() >= 1) * (x.abs() - 0.5)
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        (x,) = ctx.saved_tensors
+        return grad_y * x.clamp(-1, 1)
 
 
 # %% huber_batched: passed
@@ -750,6 +905,36 @@ class Distance(KernelDistance):
         return torch.stack([Distance.apply(*pair) for pair in zip(a, b)]), 0
 
 
+# %% distance_rule: wrong_shape
+class Distance(KernelDistance):
+    @staticmethod
+    def vmap(info, in_dims, a, b):
+        a = a.unsqueeze(0) if not in_dims[0] else a.movedim(in_dims[0], 0)
+        b = b.unsqueeze(0) if in_dims[1] is None else b.movedim(in_dims[1], 0)
+        a, b = torch.broadcast_tensors(a, b)
+        return Distance.apply(a, b), 0
+
+
+# %% distance_rule: not_one_call
+class Distance(KernelDistance):
+    @staticmethod
+    def vmap(info, in_dims, a, b):
+        a = a.unsqueeze(0) if in_dims[0] is None else a.movedim(in_dims[0], 0)
+        b = b.unsqueeze(0) if in_dims[1] is None else b.movedim(in_dims[1], 0)
+        a, b = torch.broadcast_tensors(a, b)
+        return (a - b).norm(dim=-1), 0
+
+
+# %% distance_rule: passed
+class Distance(KernelDistance):
+    @staticmethod
+    def vmap(info, in_dims, a, b):
+        a = torch.stack([a] * info.batch_size) if in_dims[0] is None else a.movedim(in_dims[0], 0)
+        b = torch.stack([b] * info.batch_size) if in_dims[1] is None else b.movedim(in_dims[1], 0)
+        a, b = torch.broadcast_tensors(a, b)
+        return Distance.apply(a, b), 0
+
+
 # %% distance_rule: passed
 class Distance(KernelDistance):
     @staticmethod
@@ -775,7 +960,7 @@ def clip_each_sample(loss, params, xs, ys, limit):
     }
 
 
-# %% clip_each_sample: wrong_values
+# %% clip_each_sample: stretched
 def clip_each_sample(loss, params, xs, ys, limit):
     each = vmap(grad(loss), in_dims=(None, 0, 0))(params, xs, ys)
     lengths = torch.cat([g.reshape(len(xs), -1) for g in each.values()], 1).norm(dim=1)
@@ -798,6 +983,30 @@ def clip_each_sample(loss, params, xs, ys, limit):
     lengths = torch.cat([g.reshape(len(xs), -1) for g in each.values()], 1).norm(dim=1)
     factors = (limit / lengths).clamp(max=1)
     return {name: torch.tensordot(factors, g, 1) / len(xs) for name, g in each.items()}
+
+
+# %% clip_each_sample: constant_factor
+def clip_each_sample(loss, params, xs, ys, limit):
+    g = vmap(grad(loss), in_dims=(None, 0, 0))(params, xs, ys)
+    n = torch.cat([v.reshape(len(xs), -1) for v in g.values()], 1).norm(dim=1)
+    f = (limit / n).clamp(max=1)
+    return {k: torch.einsum("i,i...->...", f, v) for k, v in g.items()}
+
+
+# %% clip_each_sample: passed
+def clip_each_sample(loss, params, xs, ys, limit):
+    g = jacrev(vmap(loss, in_dims=(None, 0, 0)))(params, xs, ys)
+    n = torch.cat([v.reshape(len(xs), -1) for v in g.values()], 1).norm(dim=1)
+    f = (limit / n).clamp(max=1)
+    return {k: torch.einsum("i,i...->...", f, v) / len(xs) for k, v in g.items()}
+
+
+# %% clip_each_sample: passed
+def clip_each_sample(loss, params, xs, ys, limit):
+    g = vmap(grad(loss), in_dims=(None, 0, 0))(params, xs, ys)
+    n = torch.cat([v.reshape(len(xs), -1) for v in g.values()], 1).norm(dim=1)
+    f = (limit / (n + 1e-6)).clamp(max=1)
+    return {k: torch.einsum("i,i...->...", f, v) / len(xs) for k, v in g.items()}
 
 
 # %% clip_each_sample: passed
@@ -842,6 +1051,35 @@ def pack_small(x):
 
 def unpack_small(p):
     return p[0].to(p[1].dtype)
+
+
+# %% pack_small: saved_too_much
+def pack_small(tensor):
+    return (tensor.to(torch.bfloat16) if tensor.dtype == torch.float32 else tensor), tensor.dtype
+
+
+def unpack_small(packed):
+    return packed[0].to(packed[1])
+
+
+# %% pack_small: saved_too_much
+def pack_small(tensor):
+    return (
+        tensor.to(torch.bfloat16).to(tensor.dtype) if tensor.is_floating_point() else tensor
+    ), tensor.dtype
+
+
+def unpack_small(packed):
+    return packed[0].to(packed[1])
+
+
+# %% pack_small: saved_too_much
+def pack_small(tensor):
+    return (tensor.to(torch.bfloat16) if tensor.dtype == torch.float64 else tensor), tensor.dtype
+
+
+def unpack_small(packed):
+    return packed[0].to(packed[1])
 
 
 # %% pack_small: passed
@@ -905,6 +1143,30 @@ def run_in_segments(layer, weights, x, length):
 def run_in_segments(layer, weights, x, length):
     for w in weights:
         x = checkpoint(layer, x, w, use_reentrant=False)
+    return x
+
+
+# %% run_in_segments: wrong_segments
+def run_in_segments(layer, weights, x, length):
+    def seg(h, ws):
+        for w in ws:
+            h = layer(h, w)
+        return h
+
+    for w in weights.chunk(length):
+        x = checkpoint(seg, x, w, use_reentrant=False)
+    return x
+
+
+# %% run_in_segments: passed
+def run_in_segments(layer, weights, x, length):
+    def seg(h, ws):
+        for w in ws:
+            h = layer(h, w)
+        return h
+
+    for i in range(0, len(weights), length):
+        x = checkpoint(lambda h, i=i: seg(h, weights[i : i + length]), x, use_reentrant=False)
     return x
 
 
