@@ -9,6 +9,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib-base
   - ipywidgets>=8
+  - scikit-image
   - pip
   - pip:
       # conda-forge's nbgrader is too old for current JupyterLab.

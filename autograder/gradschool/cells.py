@@ -31,6 +31,8 @@ END_HIDDEN = "### END HIDDEN TESTS"
 BEGIN_RUBRIC = "=== BEGIN MARK SCHEME ==="
 END_RUBRIC = "=== END MARK SCHEME ==="
 WRITTEN_STUB = "YOUR ANSWER HERE"
+# A prompt's number and points, which an instructor may change after the lesson was handed out.
+PROMPT_HEADING = re.compile(r"### Exercise \d+ · .*\n\*\S+ points?, about \S+ minutes\*")
 
 _MARKER = re.compile(rf"(?:#|<!--)\s*({'|'.join(Role)}):\s*(\S.*?)\s*(?:-->.*)?$")
 _HIDDEN_START = re.compile(rf"^( *){BEGIN_HIDDEN}\n(?: *t\.begin_hidden\(.*\)\n)?", re.MULTILINE)

@@ -4,9 +4,14 @@ import copy
 import csv
 import io
 import json
+import shutil
+import tempfile
+import zipfile
 from functools import cache
+from pathlib import Path
 
 from nbformat import v4
+from nbgrader.api import Gradebook
 
 from commands import GRADSCHOOL, run
 from gradschool.grading.creation import create_class
@@ -75,8 +80,19 @@ def hand_in(root, student, work, name=USUAL):
     return path
 
 
-def class_with(root, submissions):
-    create_class(root)
+@cache
+def _empty_class():
+    scratch = tempfile.TemporaryDirectory()
+    create_class(Path(scratch.name))
+    return scratch
+
+
+def class_with(root, submissions, lessons=None):
+    """With `lessons`, it has only those, which makes every command quicker."""
+    shutil.copytree(_empty_class().name, root, dirs_exist_ok=True)
+    for folder in [*root.glob("source/*"), *root.glob("release/*")] if lessons else []:
+        if folder.name not in lessons:
+            shutil.rmtree(folder)
     for student, work in submissions.items():
         hand_in(root, student, work)
     return root
@@ -93,3 +109,23 @@ def exported(root):
 
 def graded_text(root, student):
     return (root / "autograded" / student / USUAL).read_text(encoding="utf-8")
+
+
+def mark(root, student, score):
+    with Gradebook(f"sqlite:///{root / 'gradebook.db'}") as book:
+        book.find_grade("answer-answer_the_asker", LESSON, LESSON, student).manual_score = score
+        book.db.commit()
+
+
+def zipped(files):
+    """`files` maps names, or ZipInfos, to text, bytes or notebooks."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, json.dumps(content) if isinstance(content, dict) else content)
+    return buffer.getvalue()
+
+
+def download(folder, files, name="download.zip"):
+    (folder / name).write_bytes(zipped(files))
+    return folder / name

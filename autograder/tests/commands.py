@@ -7,9 +7,14 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 
 import nbformat
+import pytest
+from typer.testing import CliRunner
+
+from gradschool.cli import app
+from gradschool.errors import UserError
 
 GRADSCHOOL = [sys.executable, "-m", "gradschool"]
 NBGRADER = [sys.executable, "-m", "nbgrader"]
@@ -23,6 +28,20 @@ def run(*command, cwd, expect=0):
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback (most recent call last)" not in done.stderr
     return done
+
+
+def say(cwd, *arguments):
+    """Runs a gradschool command in this process, which saves its imports, and gives what it printed."""
+    with chdir(cwd):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def refusal(cwd, *arguments):
+    with pytest.raises(UserError) as refused:
+        say(cwd, *arguments)
+    return str(refused.value)
 
 
 def save(notebook, path):

@@ -20,6 +20,7 @@ from classes import (
     grade,
     hand_in,
     insert,
+    mark,
     place,
     retext,
     solved,
@@ -39,12 +40,6 @@ from gradschool.lessons.catalog import find_lesson
 
 def book_of(root):
     return Gradebook(f"sqlite:///{root / 'gradebook.db'}")
-
-
-def mark(root, student, points):
-    with book_of(root) as book:
-        book.find_grade("answer-answer_the_asker", LESSON, LESSON, student).manual_score = points
-        book.db.commit()
 
 
 def edit_master(root, change):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gradschool.cli import authoring, debugging, study, teaching
+from gradschool.cli import authoring, debugging, editing, exchanging, results, study, teaching
 from gradschool.errors import UserError
 
 app = typer.Typer(
@@ -19,8 +19,20 @@ app.command(rich_help_panel="Learning")(study.solution)
 app.command(rich_help_panel="Learning", context_settings={"allow_interspersed_args": False})(
     debugging.explain
 )
-for command in (teaching.init, teaching.grade, teaching.feedback, teaching.export):
-    app.command(rich_help_panel="Teaching")(command)
+app.command(rich_help_panel="Teaching")(teaching.init)
+for command in (
+    exchanging.handout,
+    exchanging.roster,
+    exchanging.collect,
+    teaching.grade,
+    results.feedback,
+    results.report,
+    results.export,
+    exchanging.gradescope,
+):
+    app.command(rich_help_panel="In a class folder")(command)
+for edit in (editing.drop, editing.points, editing.add, editing.remove, editing.due, editing.extend):
+    app.command(rich_help_panel="In a class folder: your own version")(edit)
 app.command(rich_help_panel="Writing lessons")(authoring.build)
 
 

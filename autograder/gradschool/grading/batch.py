@@ -1,12 +1,10 @@
 """Grades a lesson for a whole class."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -16,15 +14,13 @@ from nbgrader import utils
 
 from gradschool.cells import fingerprint
 from gradschool.grading.classroom import Classroom
-from gradschool.grading.execution import Execution
 from gradschool.grading.gradebook import Entry, LessonBook
-from gradschool.grading.outputs import passed
-from gradschool.grading.reading import Unreadable, parse, read_file
+from gradschool.grading.reading import Unreadable
 from gradschool.grading.records import Record, write_whole
-from gradschool.grading.repair import repair
-from gradschool.grading.results import graded_notebook, outputs_of_tests
+from gradschool.grading.results import graded_notebook
+from gradschool.grading.runners import Runner, code_digest, failing_in_master
 from gradschool.grading.submissions import EXCHANGE_FILES, Submission
-from gradschool.grading.workers import GraderError, NoSandbox, Workers
+from gradschool.grading.workers import CannotGrade, GraderError
 
 GRADER_FAILED = "The grader failed, through no fault of the student's. Run `gradschool grade` again."
 _CHANGED = "The answer to `{}` has changed since it was marked. The mark was kept."
@@ -38,23 +34,16 @@ class Outcome:
     notebook: NotebookNode | None = None
 
 
-@cache
-def _grader_digest() -> str:
-    """A new release of the checks, or of torch, may judge an answer differently."""
-    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return hashlib.sha256(b"".join([*code, version("torch").encode()])).hexdigest()[:16]
-
-
 class Batch:
     def __init__(
-        self, classroom: Classroom, book: LessonBook, lesson: str, workers: Workers, timeout: float
+        self, classroom: Classroom, book: LessonBook, lesson: str, runner: Runner, timeout: float
     ) -> None:
         self._classroom, self._book, self._lesson = classroom, book, lesson
-        self._workers, self._timeout = workers, timeout
+        self._runner, self._timeout = runner, timeout
         self._files = classroom.lesson_files(lesson)
         self._stamp = Record(
             lesson=classroom.lesson_digest(lesson),
-            settings=f"{_grader_digest()} {workers.device} {timeout:g}",
+            settings=f"{code_digest()} {version('torch')} {runner.device} {timeout:g}",
         )
         self._entries = book.entries()
         self.unchanged = 0
@@ -90,21 +79,19 @@ class Batch:
                     self._save(outcome.submission, outcome.record, outcome.notebook)
                 yield outcome.record is not None
         except BaseException:
-            self._workers.stop()
+            self._runner.stop()
             raise
         finally:
             pool.shutdown(cancel_futures=True)
 
     def failing_in_master(self) -> list[str]:
-        """The tests that the lesson's own solution fails, which after an edit means a faulty test."""
-        master = self._classroom.path("source", ".", self._lesson) / f"{self._lesson}.ipynb"
-        program = repair(parse(master.name, read_file(master)), self._classroom.blueprints[self._lesson])
+        master, blueprint = self._classroom.master(self._lesson), self._classroom.blueprints[self._lesson]
         try:
-            outputs = Execution(program, self._workers, self._timeout, self._files).run()
+            failing = failing_in_master(master, blueprint, self._runner, self._files, self._timeout)
         except GraderError:
             # Each submission will meet this too, and say so.
             return []
-        return [test.name for test, shown in outputs_of_tests(program, outputs).items() if not passed(shown)]
+        return [verdict.exercise for verdict in failing]
 
     def _grade_one(self, student: str) -> Outcome:
         submission = self._classroom.submission(student, self._lesson)
@@ -116,15 +103,13 @@ class Batch:
                 return Outcome(submission, replace(record, unreadable=str(error)))
             if program is None:
                 return Outcome(submission, None)
-            outputs = Execution(
-                program, self._workers, self._timeout, submission.modules() | self._files
-            ).run()
+            outputs = self._runner.execute(program, self._timeout, submission.modules() | self._files)
             written = {
                 x.id: fingerprint(text) for x, text in program.answers.items() if utils.is_grade(x.cell)
             }
             record = replace(record, notes=program.notes, flags=program.flags, written=written)
             return Outcome(submission, record, graded_notebook(program, outputs))
-        except NoSandbox:
+        except CannotGrade:
             raise
         except Exception as error:
             cause = error if isinstance(error, GraderError) else f"{type(error).__name__}: {error}"

@@ -1,6 +1,7 @@
 """What a submission should hold. It goes by nbgrader's flags, and so covers an instructor's own cells."""
 
 import copy
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +12,17 @@ from nbformat import NotebookNode
 from nbgrader import utils
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme, ComputeChecksums, LockCells
 
-from gradschool.cells import Role, fingerprint
+from gradschool.cells import PROMPT_HEADING, Role, fingerprint
 from gradschool.errors import UserError
 from gradschool.grading import pycode
 from gradschool.grading.preprocessors import ClearSolutionsKeepingStarters
+
+_STANDING_POINTS = re.compile(r"(?<=^check\.standing\()\n(?: .*\n)*", re.MULTILINE)
+
+
+def text_key(source: str) -> str:
+    """The same for a cell that was handed out before the instructor changed some points."""
+    return fingerprint(_STANDING_POINTS.sub("", PROMPT_HEADING.sub("", source)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +75,7 @@ class Blueprint:
             raise UserError(f"{master} is not a sound nbgrader master: {error}") from None
         self.parts = [Part(a, b.source) for a, b in zip(self.notebook.cells, released.cells, strict=True)]
         self.by_id = {part.id: part for part in self.parts if part.id}
-        self.by_text = {fingerprint(part.handed_out): part for part in self.parts}
+        self.by_text = {text_key(part.handed_out): part for part in self.parts}
         if len(self.by_id) != sum(bool(part.id) for part in self.parts):
             raise UserError(f"{master} has two cells with the same nbgrader id.")
         if any("AUTOTEST" in part.cell.source for part in self.having(Role.TEST)):
@@ -75,6 +83,12 @@ class Blueprint:
 
     def having(self, role: Role) -> list[Part]:
         return [part for part in self.parts if part.role == role]
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """By the exercise's name. One that was made in nbgrader's panel has none."""
+        about = [part.cell.metadata.get("gradschool", {}) for part in self.parts]
+        return {prompt["exercise"]: prompt["title"] for prompt in about if "exercise" in prompt}
 
     @cached_property
     def answer_of(self) -> dict[Part, Part | None]:

@@ -3,11 +3,15 @@
 import hashlib
 import logging
 import os
+from contextlib import AbstractContextManager
 from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 
-from nbgrader.api import Gradebook
+from filelock import FileLock, Timeout
+from nbgrader.api import Gradebook, Student
 from nbgrader.coursedir import CourseDirectory
+from sqlalchemy import select
 from traitlets.config import Config
 from traitlets.config.loader import PyFileConfigLoader
 
@@ -32,9 +36,18 @@ class Classroom:
         )
 
     def path(self, stage: str, student: str, lesson: str) -> Path:
-        """`stage` is source, submitted, autograded or feedback."""
+        """`stage` is source, release, submitted, autograded or feedback."""
         folder = getattr(self.directory, f"{stage}_directory")
         return Path(self.directory.format_path(folder, student, lesson))
+
+    def master(self, lesson: str) -> Path:
+        return self.path("source", ".", lesson) / f"{lesson}.ipynb"
+
+    def locked(self) -> AbstractContextManager[object]:
+        try:
+            return FileLock(self.root / ".grading.lock").acquire(timeout=0)
+        except Timeout:
+            raise UserError("Another gradschool command is running in this class folder.") from None
 
     def gradebook(self) -> Gradebook:
         return Gradebook(self.directory.db_url, self.directory.course_id or "default_course")
@@ -52,6 +65,11 @@ class Classroom:
     def students(self) -> list[str]:
         excluded = self.directory.student_id_exclude.split(",")
         return [path.name for path in self._handed_in() if path.is_dir() and path.name not in excluded]
+
+    def known_students(self) -> list[str]:
+        """Everyone who has a folder in submitted/ or is in the gradebook."""
+        with self.gradebook() as book:
+            return sorted({*self.students(), *book.db.scalars(select(Student.id))})
 
     def loose_files(self) -> list[Path]:
         return [path for path in self._handed_in() if not path.is_dir()]
@@ -82,8 +100,16 @@ class Classroom:
     def secrets(self) -> list[Path]:
         """What students' code must not see, even if it lies inside a folder of libraries."""
         stages = [self.path(stage, ".", ".") for stage in ("source", "submitted", "autograded", "feedback")]
-        home = [Path.home()] if Path.home() != Path(os.sep) else []
-        return [self.root, *stages, *all_course_roots(), *home]
+        return [self.root, *stages, *private_folders()]
+
+
+def private_folders() -> list[Path]:
+    return [*all_course_roots(), *([Path.home()] if Path.home() != Path(os.sep) else [])]
+
+
+def unused_path(wanted: Path) -> Path:
+    numbered = (wanted.with_name(f"{wanted.name}-{number}") for number in count(2))
+    return next(path for path in chain([wanted], numbered) if not path.exists())
 
 
 def _load_config(root: Path) -> Config:

@@ -1,10 +1,17 @@
 """nbgrader's settings for this course. A class folder's nbgrader_config.py calls `configure`."""
 
+import logging
 from pathlib import Path
 
 from traitlets.config import Config
 
 from gradschool.environment import put_scripts_on_path
+
+
+def silent_log() -> logging.Logger:
+    log = logging.Logger("nbgrader", logging.ERROR)
+    log.addHandler(logging.NullHandler())
+    return log
 
 
 def _nbgrader(*names: str) -> list[str]:
@@ -33,6 +40,7 @@ def configure(c: Config, root: Path) -> None:
     c.Autograde.autograde_preprocessors = _nbgrader(
         "SaveAutoGrades", "AssignLatePenalties", "CheckCellMetadata"
     )
+    c.AssignLatePenalties.plugin_class = "gradschool.grading.lateness.PerDayPenalty"
     c.GenerateFeedback.preprocessors = [
         *_nbgrader("GetGrades"),
         _ours("WithholdSecrets"),

@@ -32,6 +32,8 @@ class Execution:
     # Put in the scratch folder; or else the user's own folder to run in.
     files: Mapping[str, bytes] = field(default_factory=dict)
     folder: Path | None = None
+    # For the whole notebook, where something outside allows less than the usual.
+    seconds: float | None = None
 
     def run(self) -> dict[Step, list[NotebookNode]]:
         """Each step's outputs. Whatever a person should know is added to the program's notes and flags."""
@@ -39,7 +41,8 @@ class Execution:
         self._endings: Counter[Step] = Counter()
         self._output_left = limits.OUTPUT_CHARACTERS_PER_NOTEBOOK
         self._retried: set[Step] = set()
-        allowed = limits.CELL_TIMEOUTS_PER_NOTEBOOK * max(self.seconds_per_cell, limits.SECONDS_PER_CELL)
+        usual = limits.CELL_TIMEOUTS_PER_NOTEBOOK * max(self.seconds_per_cell, limits.SECONDS_PER_CELL)
+        allowed = self.seconds or usual
         self._deadline = time.monotonic() + allowed
         files = {name: base64.b64encode(data).decode() for name, data in self.files.items()}
         answer_names = sorted(self.program.blueprint.names_bound_by(Role.ANSWER))

@@ -4,9 +4,7 @@ import json
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import jinja2
 from markupsafe import Markup
 from nbformat import NotebookNode, from_dict
 from nbgrader import utils
@@ -16,13 +14,10 @@ from gradschool.grading.blueprint import Blueprint
 from gradschool.grading.classroom import Classroom
 from gradschool.grading.gradebook import Entry
 from gradschool.grading.outputs import picture_in
+from gradschool.grading.pages import template
 from gradschool.grading.records import write_whole
 from gradschool.grading.results import from_inert_markdown, verdict_of
 from gradschool.grading.standings import UNREADABLE, Standing
-
-_TEMPLATE = jinja2.Environment(
-    autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-).from_string(Path(__file__).with_name("feedback.html").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,7 @@ def write_feedback(classroom: Classroom, standing: Standing) -> bool:
     else:
         page.unlink(missing_ok=True)
         return False
-    write_whole(page, _TEMPLATE.render(standing=standing, items=items))
+    write_whole(page, template("feedback.html").render(standing=standing, items=items))
     # release_feedback stops at the first student who lacks these, as one who did not use the exchange does.
     for name, stand_in in (("timestamp.txt", ""), ("submission_secret.txt", secrets.token_hex())):
         write_whole(
@@ -59,8 +54,6 @@ def write_feedback(classroom: Classroom, standing: Standing) -> bool:
 
 def _items(blueprint: Blueprint, cells: list[NotebookNode], entry: Entry) -> Iterator[_Item]:
     by_id = {cell.metadata.nbgrader.get("grade_id"): cell for cell in cells if "nbgrader" in cell.metadata}
-    about = [part.cell.metadata.get("gradschool", {}) for part in blueprint.parts]
-    titles = {prompt["exercise"]: prompt["title"] for prompt in about if "exercise" in prompt}
     for part in (part for part in blueprint.parts if part.id in entry.marks):
         answer = blueprint.answer_of.get(part) or part
         text = (
@@ -77,7 +70,7 @@ def _items(blueprint: Blueprint, cells: list[NotebookNode], entry: Entry) -> Ite
             )
             card = str(shown["text/html"])
         yield _Item(
-            titles.get(part.name, part.name),
+            blueprint.titles.get(part.name, part.name),
             entry.marks[part.id].score,
             part.cell.metadata.nbgrader.points,
             "" if text == answer.cell.source else text if answer.is_code else from_inert_markdown(text),

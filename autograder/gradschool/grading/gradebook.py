@@ -4,7 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from nbformat import NotebookNode
@@ -14,7 +14,8 @@ from sqlalchemy import insert, select, update
 
 from gradschool.errors import UserError
 from gradschool.grading.classroom import Classroom
-from gradschool.grading.releases import silent_log
+from gradschool.grading.config import silent_log
+from gradschool.grading.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Entry:
     """One student's line in the gradebook. Marks and comments are by `grade_id`."""
 
     late_penalty: float = 0
+    timestamp: datetime | None = None
     marks: dict[str, Mark] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
 
@@ -51,7 +53,7 @@ class LessonBook:
             .join(api.Assignment, api.Assignment.id == api.Notebook.assignment_id)
             .where(api.Assignment.name == self._lesson, api.Notebook.name == self._lesson)
         ).first()
-        self._notebook_id, self._assignment_id, self._due = list[Any](found or [None] * 3)
+        self._notebook_id, self._assignment_id, self.due = list[Any](found or [None] * 3)
         cells = select(api.BaseCell.id, api.BaseCell.name, api.BaseCell.type)
         rows = self._db.execute(cells.where(api.BaseCell.notebook_id == self._notebook_id)).all()
         self._graded = {cell_id: name for cell_id, name, kind in rows if kind != "SolutionCell"}
@@ -120,7 +122,7 @@ class LessonBook:
             update(api.SubmittedAssignment.__table__).filter_by(id=submission).values(timestamp=timestamp)
         )
         for cell_id, name in self._graded.items():
-            score = _auto_score(cells.get(name))
+            score = auto_score(cells.get(name))
             waiting = api.Grade.__table__.c.manual_score.is_(None) if score is None else False
             row = update(api.Grade.__table__).filter_by(cell_id=cell_id, notebook_id=submitted)
             self._db.execute(row.values(auto_score=score, needs_manual_grade=waiting))
@@ -142,18 +144,28 @@ class LessonBook:
         joined = columns.join_from(notebook, whole, notebook.assignment_id == whole.id)
         return self._db.execute(joined.where(notebook.notebook_id == self._notebook_id)).all()
 
+    def grant_extensions(self) -> None:
+        """nbgrader can hold one only for work that it has graded, so they wait in the ledger."""
+        for student, hours in Ledger.read(self._classroom.root).lessons[self._lesson].extensions.items():
+            theirs = {"assignment_id": self._assignment_id, "student_id": student}
+            extension = timedelta(hours=hours) if hours and self.due else None
+            row = update(api.SubmittedAssignment.__table__).filter_by(**theirs)
+            self._db.execute(row.values(extension=extension))
+        self._db.commit()
+
     def apply_late_policy(self) -> None:
-        """Done on every run, since a due date, an extension or a mark may have changed."""
+        """Done before scores are read, since a due date, an extension or a mark may have changed."""
+        self.grant_extensions()
         policy = AssignLatePenalties(config=self._classroom.config, log=silent_log())
         for _, student, timestamp, penalty in self._submissions():
-            if penalty or (self._due and timestamp and timestamp > self._due):
+            if penalty or (self.due and timestamp and timestamp > self.due):
                 policy.preprocess(NotebookNode(cells=[]), self._resources(student))
 
     def entries(self) -> dict[str, Entry]:
         """By student."""
         notebooks = self._submissions()
         found: dict[str, Entry] = defaultdict(
-            Entry, {key: Entry(penalty or 0) for key, _, _, penalty in notebooks}
+            Entry, {key: Entry(penalty or 0, time) for key, _, time, penalty in notebooks}
         )
         grade, comment = api.Grade.__table__.c, api.Comment.__table__.c
         marks = select(
@@ -169,7 +181,7 @@ class LessonBook:
         return {student: found[key] for key, student, _, _ in notebooks}
 
 
-def _auto_score(cell: NotebookNode | None) -> float | None:
+def auto_score(cell: NotebookNode | None) -> float | None:
     if cell is None or not utils.is_grade(cell):
         return None
     try:

@@ -1,4 +1,4 @@
-"""What one submission may use. `course/instructors.md` states these; all are far above real use."""
+"""What one submission may use. The pages in `course/` state these; all are far above real use."""
 
 MEGABYTE = 2**20
 
@@ -22,3 +22,8 @@ PROCESSES = 32
 THREADS = 512
 
 SUBMISSIONS_ON_A_GPU = 2
+
+# For all that `collect` unpacks, and for a sheet of grades.
+DOWNLOAD_BYTES = 2048 * MEGABYTE
+DOWNLOAD_FILES = 50_000
+SHEET_BYTES = 20 * MEGABYTE

@@ -29,7 +29,9 @@ class RepairAndRun(NbGraderPreprocessor):
         submission = classroom.submission(student, lesson)
         if name == lesson:
             with classroom.gradebook() as book:
-                LessonBook(book, classroom, lesson).follow_master()
+                lesson_book = LessonBook(book, classroom, lesson)
+                lesson_book.follow_master()
+                lesson_book.grant_extensions()
             program = submission.program()
         else:
             # An assignment of the instructor's own, which may have several notebooks.

@@ -8,6 +8,7 @@ from typing import Any
 
 from gradschool.errors import UserError
 from gradschool.grading import limits
+from gradschool.text import as_text
 
 _SCRIPT_BREAK = re.compile(r"^# (?:In\[.*\]:|%%.*)$", re.MULTILINE)
 _FENCE = re.compile(r"^```+ ?\{?(?:python|ipython|code-cell).*\n((?s:.*?))^```+ *$", re.MULTILINE)
@@ -45,7 +46,7 @@ def require_size(size: int) -> None:
 
 
 def parse(name: str, data: bytes) -> list[Cell]:
-    text = _decode(data).replace("\xa0", " ").strip("\0 \t\r\n\ufeff")
+    text = as_text(data).replace("\xa0", " ").strip("\0 \t\r\n\ufeff")
     if not text:
         raise Unreadable("it is empty")
     for start, what in _PICTURES_OF_A_NOTEBOOK.items():
@@ -65,13 +66,6 @@ def parse(name: str, data: bytes) -> list[Cell]:
 def _require_amount(cells: int, characters: int) -> None:
     if cells > limits.CELLS or characters > limits.CODE_CHARACTERS:
         raise Unreadable(f"it has over {limits.CELLS} cells or {limits.CODE_CHARACTERS:,} characters of text")
-
-
-def _decode(data: bytes) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
 
 
 def _tidy(text: str) -> str:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gradschool.cells import Role, fingerprint, marker_of
+from gradschool.cells import Role, marker_of
 from gradschool.grading import pycode
-from gradschool.grading.blueprint import Blueprint, Part
+from gradschool.grading.blueprint import Blueprint, Part, text_key
 from gradschool.grading.reading import Cell
 
 _MARKER_LINE = re.compile(rf"^(?=# (?:{'|'.join(Role)}): )", re.MULTILINE)
@@ -24,8 +24,9 @@ class Recognised:
     def untouched(self) -> bool:
         if self.part is None:
             return False
-        same_text = fingerprint(self.source) == fingerprint(self.part.handed_out)
-        return same_text or (self.is_code and pycode.same_code(self.source, self.part.handed_out))
+        if text_key(self.source) == text_key(self.part.handed_out):
+            return True
+        return self.is_code and pycode.same_code(self.source, self.part.handed_out)
 
 
 def recognise(cells: list[Cell], blueprint: Blueprint) -> tuple[list[Recognised], list[str]]:
@@ -43,7 +44,7 @@ def recognise(cells: list[Cell], blueprint: Blueprint) -> tuple[list[Recognised]
 def _part_for(cell: Cell, blueprint: Blueprint) -> Part | None:
     marker = marker_of(cell.source)
     marked = marker and blueprint.by_id.get(marker.grade_id)
-    same_text = blueprint.by_text.get(fingerprint(cell.source))
+    same_text = blueprint.by_text.get(text_key(cell.source))
     if marker and marker.role == Role.DEMO and not same_text:
         return next((x for x in blueprint.having(Role.DEMO) if marker_of(x.handed_out) == marker), None)
     return marked or blueprint.by_id.get(cell.grade_id) or same_text

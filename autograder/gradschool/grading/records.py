@@ -32,9 +32,9 @@ class Record:
         write_whole(folder / _FILE, json.dumps(asdict(self), indent=1))
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """A reader finds the old file or the new one, even if this process is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+    draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
     draft.replace(path)

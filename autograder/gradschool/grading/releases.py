@@ -1,5 +1,6 @@
 """Has nbgrader make release/ from source/."""
 
+import copy
 import io
 import logging
 from pathlib import Path
@@ -9,20 +10,29 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
 from gradschool.errors import UserError
-from gradschool.grading.config import configure
-
-
-def silent_log() -> logging.Logger:
-    log = logging.Logger("nbgrader", logging.ERROR)
-    log.addHandler(logging.NullHandler())
-    return log
+from gradschool.grading.classroom import Classroom
+from gradschool.grading.config import configure, silent_log
+from gradschool.grading.gradebook import LessonBook
 
 
 def generate_releases(root: Path, *, record: bool) -> None:
     """With `record`, the lessons are entered in the gradebook too."""
     config = Config()
     configure(config, root)
-    config.CourseDirectory.assignment_id = "*"
+    _generate(config, "*", record=record)
+
+
+def update_release(classroom: Classroom, lesson: str) -> None:
+    """Brings a class's gradebook and release/ up to date with its source/."""
+    with classroom.gradebook() as book:
+        LessonBook(book, classroom, lesson).follow_master()
+    config = copy.deepcopy(classroom.config)
+    config.GenerateAssignment.force = True
+    _generate(config, lesson, record=False)
+
+
+def _generate(config: Config, lessons: str, *, record: bool) -> None:
+    config.CourseDirectory.assignment_id = lessons
     if not record:
         config.GenerateAssignment.no_database = True
         config.SaveCells.enabled = False

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from nbgrader import api, utils
-from sqlalchemy import select
+from nbgrader import utils
 
 from gradschool.cells import Role
 from gradschool.grading.classroom import Classroom
 from gradschool.grading.gradebook import Entry, LessonBook
+from gradschool.grading.ledger import Ledger, Receipt
 from gradschool.grading.reading import Unreadable
 from gradschool.grading.records import Record
 from gradschool.grading.submissions import Submission
@@ -35,12 +35,16 @@ class Standing:
         return sum(mark.score or 0 for mark in self.entry.marks.values()) - self.entry.late_penalty
 
 
-def standings(classroom: Classroom, book: api.Gradebook, lesson: str) -> list[Standing]:
-    """One for everyone who has a folder in submitted/ or is in the gradebook."""
+def standings(classroom: Classroom, lesson: str) -> list[Standing]:
+    """One for everyone the class knows of, with late penalties as they are now."""
     blueprint, digest = classroom.blueprints[lesson], classroom.lesson_digest(lesson)
     graded = [part.cell for part in blueprint.parts if utils.is_grade(part.cell) or utils.is_task(part.cell)]
     most = sum(cell.metadata.nbgrader.points for cell in graded)
-    entries = LessonBook(book, classroom, lesson).entries()
+    with classroom.gradebook() as book:
+        lesson_book = LessonBook(book, classroom, lesson)
+        lesson_book.apply_late_policy()
+        entries = lesson_book.entries()
+    ledger = Ledger.read(classroom.root).lessons[lesson]
 
     def standing(student: str) -> Standing:
         submission, entry = classroom.submission(student, lesson), entries.get(student)
@@ -49,8 +53,9 @@ def standings(classroom: Classroom, book: api.Gradebook, lesson: str) -> list[St
         stale = (
             record.work and submission.files and (record.work, record.lesson) != (submission.digest(), digest)
         )
+        receipt = ledger.receipts.get(student, Receipt(""))
         if record.unreadable and not stale:
-            return Standing(student, lesson, UNREADABLE, most, flags=[record.unreadable])
+            return Standing(student, lesson, UNREADABLE, most, flags=[record.unreadable, *receipt.problems])
         if entry is None or stale:
             if not _has_work(submission):
                 return Standing(student, lesson, MISSING, most, flags=submission.strays())
@@ -58,11 +63,16 @@ def standings(classroom: Classroom, book: api.Gradebook, lesson: str) -> list[St
         # Not nbgrader's needs_manual_grade, which a regrade sets again on marked work.
         status = NEEDS_MARKING if any(mark.score is None for mark in entry.marks.values()) else GRADED
         auto = sum(entry.marks[x.id].auto or 0 for x in blueprint.having(Role.TEST) if x.id in entry.marks)
-        late = [f"Late: {entry.late_penalty:g} points off."] if entry.late_penalty else []
-        return Standing(student, lesson, status, most, entry, auto, record.flags, record.notes + late)
+        flags, notes = record.flags + receipt.problems, list(record.notes)
+        if entry.late_penalty:
+            notes.append(f"Late: {entry.late_penalty:g} points off.")
+        elif receipt.late:
+            notes.append("Canvas marks it late.")
+        if ledger.percent_a_day and not entry.timestamp and (receipt.late or not receipt.upload):
+            flags.append("It has no submission time, so no late penalty was applied.")
+        return Standing(student, lesson, status, most, entry, auto, flags, notes)
 
-    students = {*classroom.students(), *book.db.scalars(select(api.Student.id))}
-    return [standing(student) for student in sorted(students)]
+    return [standing(student) for student in classroom.known_students()]
 
 
 def _has_work(submission: Submission) -> bool:

@@ -23,16 +23,21 @@ from gradschool.grading.worker import OWN_FAULT
 CAN_FORK = sys.platform == "linux"
 _LONGEST_REPLY = 4 * limits.MEGABYTE
 _SECONDS_TO_START = 300
+_NOBODY = 65534
 
 
 class GraderError(UserError):
     """A failure that is not the student's."""
 
 
-class NoSandbox(UserError):
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"Student code cannot be contained here: {cause}.\n"
+class CannotGrade(UserError):
+    """A failure that every submission would meet, so grading stops."""
+
+
+class NoSandbox(CannotGrade):
+    def __str__(self) -> str:
+        return (
+            f"Student code cannot be contained here: {self.args[0]}.\n"
             "The sandbox needs Linux 5.12 or newer, with user namespaces enabled. "
             "To run students' code unconfined, as yourself, pass --no-sandbox."
         )
@@ -79,9 +84,12 @@ class Workers:
     """Makes fresh runs. `secret` lists folders to keep from them, or is None to do without the sandbox.
 
     With `own_folder`, the code is the user's own: it runs there, and sees their environment.
+    With `as_nobody`, a grader that is root and has no sandbox runs the code as the user nobody.
     """
 
-    def __init__(self, device: str, secret: Sequence[Path] | None, *, own_folder: bool = False) -> None:
+    def __init__(
+        self, device: str, secret: Sequence[Path] | None, *, own_folder: bool = False, as_nobody: bool = False
+    ) -> None:
         if secret is not None and not CAN_FORK:
             raise NoSandbox("this is not Linux")
         self.device, self._secret, self._own_folder = _available(device), secret, own_folder
@@ -89,6 +97,13 @@ class Workers:
         self._cleanup = ExitStack()
         self._home = self._cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         self._server: subprocess.Popen[bytes] | None = None
+        nobody = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}
+        self._user: dict[str, Any] = nobody if as_nobody else {}
+        self._hand_over(self._home)
+
+    def _hand_over(self, folder: str) -> None:
+        if self._user:
+            os.chown(folder, _NOBODY, _NOBODY)
 
     def __enter__(self) -> "Workers":
         return self
@@ -123,6 +138,7 @@ class Workers:
                 where = stack.enter_context(
                     tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True)
                 )
+                self._hand_over(where)
             with self._lock:
                 if self._closed:
                     raise GraderError("grading was stopped")
@@ -190,7 +206,7 @@ class Workers:
                 cwd=self._home,
                 env=self._environment(),
                 start_new_session=True,
-                **options,
+                **(options | self._user),
             )
 
     def _forked(self, stack: ExitStack) -> Run:

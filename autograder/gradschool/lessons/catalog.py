@@ -54,12 +54,17 @@ class Lesson:
         return next(cell for cell in self.master.cells if marker_of(cell.source) == Marker(role, name))
 
     def exercise(self, wanted: str) -> Exercise:
-        """By name, or by its number in the lesson."""
-        for number, exercise in enumerate(self.exercises, start=1):
-            if wanted == exercise.name or wanted.lstrip("0") == str(number):
-                return exercise
-        names = ", ".join(f"{number} {e.name}" for number, e in enumerate(self.exercises, start=1))
-        raise UserError(f"{self.name} has no exercise {wanted!r}. It has: {names}.")
+        by_name = {exercise.name: exercise for exercise in self.exercises}
+        return by_name[match_exercise(wanted, list(by_name), self.name)]
+
+
+def match_exercise(wanted: str, names: list[str], lesson: str) -> str:
+    """By name, or by its number in the lesson."""
+    for number, name in enumerate(names, start=1):
+        if wanted == name or wanted.lstrip("0") == str(number):
+            return name
+    listed = ", ".join(f"{number} {name}" for number, name in enumerate(names, start=1))
+    raise UserError(f"{lesson} has no exercise {wanted!r}. It has: {listed}.")
 
 
 def exercises_of(master: NotebookNode) -> list[Exercise]:
@@ -74,6 +79,7 @@ def exercises_of(master: NotebookNode) -> list[Exercise]:
     return [
         Exercise(p.exercise, p.title, cell.metadata.nbgrader.points, p.minutes, cell.cell_type == "markdown")
         for p in prompts
+        if p.exercise in graded
         for cell in [graded[p.exercise]]
     ]
 

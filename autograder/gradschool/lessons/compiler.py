@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections.abc import Collection
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from gradschool import cells
 from gradschool.cells import Marker, Role, marker_of
 from gradschool.errors import UserError
 from gradschool.lessons.catalog import exercises_of
+from gradschool.text import as_text
 
 FORMAT = 1
 PUBLIC_SEED = 0
@@ -18,15 +21,16 @@ _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _HINT = re.compile(r"^Hint ([12]): (.+?)(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
 
 
-def compile_lesson(script: Path) -> NotebookNode:
-    try:
-        import jupytext
-    except ImportError:
-        raise UserError("Building needs jupytext: pip install jupytext") from None
+def _read(script: Path) -> list[NotebookNode]:
+    import jupytext
 
-    written = jupytext.reads(script.read_text(encoding="utf-8"), fmt="py:percent").cells
-    compiler = _Compiler()
-    for number, cell in enumerate(written, start=1):
+    return jupytext.reads(as_text(script.read_bytes()).replace("\r\n", "\n"), fmt="py:percent").cells
+
+
+def compile_cells(script: Path, taken: Collection[str] = ()) -> list[NotebookNode]:
+    """`taken` are the ids of the cells that these will join."""
+    compiler = _Compiler(taken)
+    for number, cell in enumerate(_read(script), start=1):
         try:
             compiler.add(cell)
         except (ValueError, SyntaxError) as error:
@@ -34,6 +38,11 @@ def compile_lesson(script: Path) -> NotebookNode:
             raise UserError(f"{script.name}, cell {number} ({first_line}): {error}") from None
     if compiler.awaited:
         raise UserError(f"{script.name}: it ends before the cell “{': '.join(compiler.awaited[0])}”.")
+    return compiler.cells
+
+
+def compile_lesson(script: Path) -> NotebookNode:
+    compiled, written = compile_cells(script), _read(script)
     heading = re.match(r"# \d+ · (.+)", written[0].source) if written else None
     if not heading or "minutes" not in written[0].metadata:
         raise UserError(
@@ -47,11 +56,31 @@ def compile_lesson(script: Path) -> NotebookNode:
         "minutes": written[0].metadata.minutes,
     }
     notebook = v4.new_notebook(
-        cells=compiler.cells,
+        cells=compiled,
         metadata=from_dict({"kernelspec": _KERNEL, "language_info": {"name": "python"}, "gradschool": about}),
     )
     notebook.cells.append(_standing_cell(notebook, script.stem))
     return notebook
+
+
+def renumber(master: NotebookNode, lesson: str) -> None:
+    """Makes the prompts and the last cell agree with the exercises and points that `master` now has."""
+    headings = {
+        x.name: _heading(number, x.title, x.points, x.minutes)
+        for number, x in enumerate(exercises_of(master), start=1)
+    }
+    for cell in master.cells:
+        heading = headings.get(cell.metadata.get("gradschool", {}).get("exercise"))
+        if heading and (old := cells.PROMPT_HEADING.match(cell.source)):
+            cell.source = heading + cell.source[old.end() :]
+        elif cell.get("id") == "standing":
+            cell.source = _standing_cell(master, lesson).source
+
+
+def _heading(number: int, title: str, points: float, minutes: int) -> str:
+    return (
+        f"### Exercise {number} · {title}\n*{points:g} point{'s' * (points != 1)}, about {minutes} minutes*"
+    )
 
 
 def _nbgrader(grade_id: str, *, solution: bool = False, points: float | None = None) -> dict[str, Any]:
@@ -70,8 +99,9 @@ def _demand(condition: object, problem: str) -> None:
 
 
 class _Compiler:
-    def __init__(self) -> None:
+    def __init__(self, taken: Collection[str]) -> None:
         self.cells: list[NotebookNode] = []
+        self._taken = set(taken)
         # The cells that the current exercise still needs.
         self.awaited: list[Marker] = []
         self._points = 0.0
@@ -107,9 +137,11 @@ class _Compiler:
             self._append("code", cell.source)
 
     def _append(self, cell_type: str, source: str, **metadata: Any) -> None:
-        cell_id = metadata["nbgrader"]["grade_id"] if "nbgrader" in metadata else f"cell-{len(self.cells)}"
+        free = (name for number in count(len(self.cells)) if (name := f"cell-{number}") not in self._taken)
+        cell_id = metadata["nbgrader"]["grade_id"] if "nbgrader" in metadata else next(free)
         _demand(re.fullmatch(r"[\w-]{1,64}", cell_id, re.ASCII), "a name is letters, digits and underscores.")
-        _demand(all(cell.id != cell_id for cell in self.cells), "this name is already taken.")
+        _demand(cell_id not in self._taken, "this name is already taken.")
+        self._taken.add(cell_id)
         new_cell = v4.new_code_cell if cell_type == "code" else v4.new_markdown_cell
         self.cells.append(new_cell(source, id=cell_id, metadata=from_dict(metadata)))
 
@@ -117,6 +149,7 @@ class _Compiler:
         about = cell.metadata
         _demand(not self.awaited, "the exercise before this one lacks its answer or its test.")
         _demand("points" in about and "minutes" in about, "an exercise needs `points=` and `minutes=`.")
+        _demand(isinstance(about.points, int | float) and about.points >= 0, "`points=` takes a number.")
         heading, _, body = cell.source.partition("\n")
         _demand(heading.startswith("### "), "begin a prompt with `### Title`.")
         _demand(
@@ -132,11 +165,10 @@ class _Compiler:
         roles = [Role.ANSWER] if self._written else [Role.ANSWER, Role.TEST]
         self.awaited = [Marker(role, about.exercise) for role in roles]
         title = heading.removeprefix("### ")
-        worth = f"{about.points} point{'s' * (about.points != 1)}, about {about.minutes} minutes"
         body = _HINT.sub(r"<details><summary>Hint \1</summary>\n\n\2\n\n</details>", body.strip())
         self._append(
             "markdown",
-            f"### Exercise {self._exercises} · {title}\n*{worth}*\n\n{body}",
+            f"{_heading(self._exercises, title, about.points, about.minutes)}\n\n{body}",
             nbgrader=_nbgrader(f"prompt-{about.exercise}"),
             gradschool={"exercise": about.exercise, "title": title, "minutes": about.minutes},
         )

@@ -48,6 +48,9 @@ def supervise(
 
     def student() -> None:
         os.setsid()
+        with suppress(OSError):
+            # If the machine runs out of memory, this is the process for the kernel to end.
+            Path("/proc/self/oom_score_adj").write_text("1000")
         if secret is not None:
             namespaces.drop_privileges()
         namespaces.prctl(namespaces.PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,0 +1,110 @@
+"""Commands that make a class's lessons the instructor's own."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gradschool.cli.shared import LessonArgument, ZoneOption, listing, this_class
+from gradschool.errors import UserError
+
+Exercise = Annotated[str, typer.Argument(help="Its name or number.")]
+_NEW_HANDOUT = "Make the handout again, and any Gradescope autograder."
+
+
+def drop(lesson: LessonArgument) -> None:
+    """Take a lesson out of the class. It is moved to dropped/, and any work on it is kept."""
+    from gradschool.grading.editing import drop_lesson
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    with classroom.locked():
+        kept = drop_lesson(classroom, name).relative_to(classroom.root)
+    print(f"Dropped {name}. To have it back, move {kept} to source/{name}.")
+
+
+def points(
+    lesson: LessonArgument,
+    exercise: Annotated[str | None, typer.Argument(help="Its name or number.")] = None,
+    worth: Annotated[float | None, typer.Argument(metavar="[POINTS]", min=0, max=10_000)] = None,
+) -> None:
+    """Show a lesson's points, or change one exercise's."""
+    from gradschool.grading.editing import Master
+
+    classroom = this_class()
+    with classroom.locked():
+        master = Master(classroom, classroom.lesson(lesson))
+        if exercise is not None:
+            if worth is None or worth != worth:
+                raise UserError("Give the new points after the exercise: gradschool points 02 3 5")
+            master.set_points(master.name_of(exercise), worth)
+            master.save()
+    table = {name: cell.metadata.nbgrader.points for name, cell in master.graded_cells().items()}
+    for number, (name, value) in enumerate(table.items(), start=1):
+        print(f"{number:>3} {name:<32}{value:>5g}")
+    print(f"    {'in all':<32}{sum(table.values()):>5g}")
+    if exercise is not None:
+        print("Work that is already graded gets the new points when you run `gradschool grade` again.")
+
+
+def add(
+    lesson: LessonArgument,
+    script: Annotated[Path, typer.Argument(metavar="FILE", help="The exercise, as in course/authoring.md.")],
+) -> None:
+    """Add an exercise of your own, before grading begins. Its solution must pass its test."""
+    from gradschool.grading.editing import Master
+
+    classroom = this_class()
+    with classroom.locked():
+        master = Master(classroom, classroom.lesson(lesson))
+        names = master.add(script)
+        master.require_sound(names)
+        master.save()
+    print(f"Added {', '.join(names)}. {_NEW_HANDOUT}")
+
+
+def remove(lesson: LessonArgument, exercise: Exercise) -> None:
+    """Remove an exercise, before grading begins."""
+    from gradschool.grading.editing import Master
+
+    classroom = this_class()
+    with classroom.locked():
+        master = Master(classroom, classroom.lesson(lesson))
+        name = master.name_of(exercise)
+        mentions = master.remove(name)
+        master.save()
+    print(f"Removed {name}, and renumbered the exercises after it. {_NEW_HANDOUT}")
+    print(listing("Check these sentences in source/", mentions), end="")
+
+
+def due(
+    lesson: LessonArgument,
+    when: Annotated[str | None, typer.Argument(help='2027-01-15, "2027-01-15 18:00", or none.')] = None,
+    penalty: Annotated[
+        float | None, typer.Option(min=0, max=100, help="Percent of the lesson's points for each day begun.")
+    ] = None,
+    timezone: ZoneOption = None,
+) -> None:
+    """Show or set a lesson's due date and late penalty."""
+    from gradschool.grading.deadlines import describe, set_due
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    with classroom.locked():
+        set_due(classroom, name, when, penalty, timezone)
+    print(describe(classroom, name))
+
+
+def extend(
+    lesson: LessonArgument,
+    student: Annotated[str, typer.Argument(help="As in the export.")],
+    days: Annotated[float, typer.Argument(min=0, max=3650, help="From the due date. 0 withdraws it.")],
+) -> None:
+    """Give a student more time, before or after they hand in."""
+    from gradschool.grading.deadlines import describe, grant_extension
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    with classroom.locked():
+        grant_extension(classroom, name, student, days)
+    print(describe(classroom, name))

@@ -1,0 +1,80 @@
+"""Commands that hand lessons out, and take work in."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gradschool.cli.shared import LESSON_HELP, LessonArgument, ZoneOption, listing, this_class
+
+Zip = Annotated[Path, typer.Option("--output", "-o", metavar="ZIP")]
+_ROSTER_HELP = "A Canvas gradebook, a Moodle grading worksheet, or a csv with a student_id column."
+
+
+def handout(
+    lessons: Annotated[list[str], typer.Argument(metavar="LESSON...", help=LESSON_HELP)], output: Zip
+) -> None:
+    """Make a zip that students can work from without installing gradschool."""
+    from gradschool.lms.handouts import write_handout
+
+    classroom = this_class()
+    names = list(dict.fromkeys(map(classroom.lesson, lessons)))
+    with classroom.locked():
+        write_handout(classroom, names, output)
+    print(f"Wrote {output}, with {', '.join(names)}.")
+
+
+def roster(sheet: Annotated[Path, typer.Argument(metavar="FILE", help=_ROSTER_HELP)]) -> None:
+    """Enter the class's students, so that those who hand in nothing are reported as missing."""
+    from gradschool.lms.rosters import add_roster
+
+    classroom = this_class()
+    with classroom.locked():
+        students = add_roster(classroom, sheet)
+    print(f"{sheet} lists {len(set(students))} students. The class has {len(classroom.known_students())}.")
+
+
+def collect(
+    lesson: LessonArgument,
+    download: Annotated[Path, typer.Argument(metavar="ZIP_OR_DIR", exists=True)],
+    roster: Annotated[Path | None, typer.Option(help=f"{_ROSTER_HELP} Moodle's gives the times.")] = None,
+    timezone: ZoneOption = None,
+) -> None:
+    """Put a Canvas or Moodle download, or a plain folder of work, into submitted/. It can be run again."""
+    from gradschool.lms import collecting
+    from gradschool.lms.sorting import MOODLE
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    with classroom.locked():
+        result = collecting.collect(classroom, name, download, roster, timezone)
+    receipts = result.receipts
+    counts = ", ".join(f"{len(students)} {outcome}" for outcome, students in result.outcomes.items())
+    print(f"{name}: {len(receipts)} students in a {result.system} download: {counts}.")
+    if timed := sum(bool(receipt.time) for receipt in receipts.values()):
+        print(
+            f"  {timed} have a submission time, read as in {result.timezone or 'this machine’s time zone'}."
+        )
+    elif result.system == MOODLE:
+        print("  It has no submission times. For those, give its grading worksheet as --roster.")
+    for heading, lines in {
+        "Resubmitted; the earlier work is in superseded/": result.outcomes[collecting.RESUBMITTED],
+        "Older than the work already here, so kept in superseded/": result.outcomes[collecting.OLDER],
+        "Marked late": [student for student, receipt in receipts.items() if receipt.late],
+        "Need a look": [f"{student}: {text}" for student, x in receipts.items() for text in x.problems],
+        "Not placed": result.unplaced,
+        "Handed in nothing": result.missing,
+    }.items():
+        print(listing(heading, lines), end="")
+
+
+def gradescope(lesson: LessonArgument, output: Zip) -> None:
+    """Make a Gradescope autograder for a lesson."""
+    from gradschool.cells import Role
+    from gradschool.lms.gradescope.bundle import write_autograder
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    write_autograder(classroom, name, output)
+    points = sum(x.cell.metadata.nbgrader.points for x in classroom.blueprints[name].having(Role.TEST))
+    print(f"Wrote {output}. It holds the hidden tests. In Gradescope, give the autograder {points:g} points.")

@@ -1,0 +1,138 @@
+"""Commands that tell students, the instructor and an LMS how grading went."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gradschool.cli.shared import LESSON_HELP, LessonArgument, listing, printable, this_class
+from gradschool.errors import UserError
+
+if TYPE_CHECKING:
+    from gradschool.grading.classroom import Classroom
+    from gradschool.grading.standings import Standing
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    CANVAS = "canvas"
+    MOODLE = "moodle"
+
+
+def feedback(lesson: LessonArgument) -> None:
+    """Write each student's page to feedback/."""
+    from gradschool.grading.feedback import write_feedback
+    from gradschool.grading.standings import MISSING, standings
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    students = [x for x in standings(classroom, name) if x.status != MISSING]
+    waiting = [x.student for x in students if not write_feedback(classroom, x)]
+    print(f"Wrote {len(students) - len(waiting)} pages, as feedback/STUDENT/{name}/{name}.html.")
+    if waiting:
+        print(f"{len(waiting)} submissions have none, and need `gradschool grade` first.")
+
+
+def report(
+    lesson: LessonArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: reports/LESSON.html.")
+    ] = None,
+) -> None:
+    """Write a page on how the class did, and what to teach again."""
+    from gradschool.grading.report import write_report
+
+    classroom = this_class()
+    name = classroom.lesson(lesson)
+    path = output or classroom.root / "reports" / f"{name}.html"
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{path} is no name for a web page. End it in .html.")
+    census = write_report(classroom, name, path)
+    print(f"Wrote {path}.")
+    topics = [
+        f"{x.taught.replace('#', ', ')}: {len(x.students)} of {len(census.counted)}" for x in census.topics
+    ]
+    print(listing("What to teach again", topics[:3]), end="")
+
+
+def export(
+    lesson: Annotated[str | None, typer.Argument(help=f"{LESSON_HELP} Default: all that have work.")] = None,
+    form: Annotated[Format, typer.Option("--format")] = Format.CSV,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(help="The csv from Canvas or Moodle. Default: the -o file, filled in place."),
+    ] = None,
+    column: Annotated[str | None, typer.Option(help="The sheet's column for the lesson.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace grades entered in the LMS.")
+    ] = False,
+) -> None:
+    """Write the grades: as a row for each student and lesson, or into an LMS's sheet."""
+    from gradschool.grading.export import as_csv
+    from gradschool.grading.standings import MISSING, standings
+
+    if output and output.suffix.lower() in (".db", ".ipynb", ".py", ".json", ".zip"):
+        raise UserError(f"{output} is no name for a csv file.")
+    classroom = this_class()
+    names = [classroom.lesson(lesson)] if lesson else classroom.blueprints
+    every = {name: standings(classroom, name) for name in names}
+    rows = {name: x for name, x in every.items() if (lesson and x) or any(row.status != MISSING for row in x)}
+    if form == Format.CSV:
+        if sheet or column or overwrite:
+            raise UserError("--sheet, --column and --overwrite go with --format canvas or --format moodle.")
+        return _deliver(as_csv(row for x in rows.values() for row in x).encode(errors="replace"), output)
+    if not (sheet := sheet or (output if output and output.is_file() else None)):
+        what = "Canvas's gradebook export" if form == Format.CANVAS else "Moodle's grading worksheet"
+        raise UserError(f"Download {what}, and name it with --sheet FILE. Its rows are what gets filled in.")
+    if not rows:
+        raise UserError("Nobody has handed anything in, so there is nothing to fill in.")
+    with classroom.locked():
+        _fill(classroom, rows, form, sheet, column, overwrite, output)
+
+
+def _fill(
+    classroom: "Classroom",
+    rows: "dict[str, list[Standing]]",
+    form: Format,
+    path: Path,
+    column: str | None,
+    overwrite: bool,
+    output: Path | None,
+) -> None:
+    from gradschool.grading.ledger import Ledger
+    from gradschool.lms.filling import Filler
+    from gradschool.lms.sheets import Sheet
+
+    ledger, sheet = Ledger.read(classroom.root), Sheet(path)
+    filler = Filler(classroom, ledger, sheet, rows, overwrite)
+    filled = filler.for_canvas(column) if form == Format.CANVAS else filler.for_moodle(column)
+    ledger.write(classroom.root)
+    _deliver(sheet.to_bytes(), output)
+    told = sys.stdout if output else sys.stderr
+    for lesson in filled:
+        print(
+            printable(" ".join([f"{lesson.lesson}: {lesson.count} grades filled in.", *lesson.remarks])),
+            file=told,
+        )
+        for reason, names in lesson.left.items():
+            print(listing(f"Not filled in: {reason}", names), end="", file=told)
+    if sheet.encoding != "utf-8" or sheet.delimiter != ",":
+        kept = f"The sheet is still in {sheet.encoding}, with {sheet.delimiter!r} between cells."
+        needs = (
+            "Canvas takes UTF-8, with ',' or ';'."
+            if form == Format.CANVAS
+            else "Choose those in Moodle's upload form."
+        )
+        print(kept, needs, file=told)
+
+
+def _deliver(table: bytes, output: Path | None) -> None:
+    from gradschool.grading.records import write_whole
+
+    if output:
+        write_whole(output, table)
+    else:
+        sys.stdout.buffer.write(table)

@@ -1,0 +1,13 @@
+"""The templates of the pages that grading writes. Whatever is put into one is escaped."""
+
+from pathlib import Path
+
+import jinja2
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    trim_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+template = _TEMPLATES.get_template

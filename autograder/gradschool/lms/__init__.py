@@ -1,0 +1,1 @@
+"""What passes between a class folder and the outside: handouts, downloads and sheets of grades."""

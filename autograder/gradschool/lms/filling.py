@@ -1,0 +1,122 @@
+"""Writes grades into the sheet that an instructor downloaded."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from gradschool.errors import UserError
+from gradschool.grading.classroom import Classroom
+from gradschool.grading.ledger import Ledger
+from gradschool.grading.standings import MISSING, Standing
+from gradschool.lms import canvas, moodle
+from gradschool.lms.formats import GradeColumn, Line
+from gradschool.lms.people import People
+from gradschool.lms.sheets import Row, Sheet, number_in
+
+_EXCUSED = "ex"
+
+
+@dataclass
+class Filled:
+    lesson: str
+    count: int = 0
+    # Who was passed over, by the reason.
+    left: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Filler:
+    classroom: Classroom
+    ledger: Ledger
+    sheet: Sheet
+    # By lesson, for those that may be meant.
+    standings: dict[str, list[Standing]]
+    overwrite: bool
+
+    def for_canvas(self, heading: str | None) -> list[Filled]:
+        book = canvas.Gradebook(self.sheet)
+        if heading:
+            columns = {self._only_lesson("Say which goes in that column"): book.column_named(heading)}
+        else:
+            columns = self._canvas_columns(book)
+        filled = [self._fill(lesson, book.lines(), book.grade_column(x)) for lesson, x in columns.items()]
+        passed_over = [lesson for lesson in self.standings if lesson not in columns]
+        advice = 'No column is named after it. Export it with --column "TITLE".'
+        return filled + [Filled(lesson, remarks=[advice]) for lesson in passed_over]
+
+    def _canvas_columns(self, book: canvas.Gradebook) -> dict[str, int]:
+        about = {
+            name: book.columns_about(name, lesson.notebook.metadata.get("gradschool", {}).get("title", ""))
+            for name, lesson in self.classroom.blueprints.items()
+        }
+        claims = Counter(column for columns in about.values() for column in columns)
+        found = {x: about[x][0] for x in self.standings if len(about[x]) == 1 and claims[about[x][0]] == 1}
+        if not claims and len(book.assignments()) == len(self.standings) == 1:
+            return dict(zip(self.standings, book.assignments(), strict=True))
+        if not found:
+            raise UserError(
+                f"It is not clear which column is for {' or '.join(self.standings)}. {book.listed()}\n"
+                'Name the lesson and its column: gradschool export LESSON --column "TITLE" ...'
+            )
+        return found
+
+    def for_moodle(self, heading: str | None) -> list[Filled]:
+        worksheet = moodle.Worksheet(self.sheet)
+        lessons = {name: worksheet.lines(name) for name in self.standings}
+        issued = {name: self.ledger.accounts.get(moodle.issuer(name), {}) for name in lessons}
+        fitting = [
+            name
+            for name, lines in lessons.items()
+            if any(x.person.accounts[0].id in issued[name] for x in lines)
+        ]
+        if not fitting and all(issued.values()):
+            raise UserError(
+                f"{self.sheet.path} has none of the participants collected for {' or '.join(lessons)}. "
+                "Each Moodle assignment has a worksheet of its own."
+            )
+        lesson = fitting[0] if len(fitting) == 1 else self._only_lesson("Say which this worksheet is for")
+        return [self._fill(lesson, lessons[lesson], worksheet.grade_column(heading), capped=True)]
+
+    def _only_lesson(self, question: str) -> str:
+        if len(self.standings) > 1:
+            lessons = ", ".join(self.standings)
+            raise UserError(f"There is work for {lessons}. {question}: gradschool export LESSON ...")
+        return next(iter(self.standings))
+
+    def _fill(self, lesson: str, lines: list[Line], column: GradeColumn, *, capped: bool = False) -> Filled:
+        result, by_student = Filled(lesson), {x.student: x for x in self.standings[lesson]}
+        exported = self.ledger.lessons[lesson].exported
+        points = self.standings[lesson][0].max_score
+        scale = column.maximum / points if column.maximum and points else 1
+        if scale != 1:
+            result.remarks.append(f"Scaled from {points:g} points to the sheet's {column.maximum:g}.")
+        students = People(self.ledger, by_student).find([line.person for line in lines])
+        grades: list[tuple[Row, float]] = []
+        for line, student in zip(lines, students, strict=True):
+            standing, present = by_student.get(student or ""), line.row[column.index]
+            if standing is None or standing.score is None:
+                status = standing.status.replace("_", " ") if standing else MISSING
+                result.left[status].append(line.label + f" (the sheet has {present})" * bool(present))
+                continue
+            grade = round(max(0, standing.score) * scale, 2)
+            if capped and column.maximum and grade > column.maximum:
+                grade = column.maximum
+                result.remarks.append(
+                    f"{line.label} is over the maximum, which Moodle refuses, and gets that."
+                )
+            ours = exported.setdefault(standing.student, [])
+            if present.casefold() == _EXCUSED:
+                result.left["excused"].append(line.label)
+            elif present.strip("-") and number_in(present) not in (grade, *ours) and not self.overwrite:
+                reason = "the sheet already has another grade, which --overwrite replaces"
+                result.left[reason].append(f"{line.label} ({present}, and {grade:g} here)")
+            else:
+                grades += [(line.row, grade)] * (number_in(present) != grade)
+                ours += [grade] * (grade not in ours)
+                result.count += 1
+        self.sheet.fill(column.index, grades, column.like)
+        if absent := [
+            x.student for x in by_student.values() if x.status != MISSING and x.student not in students
+        ]:
+            result.left["they handed in work, but are not in the sheet"] = absent
+        return result

@@ -1,0 +1,38 @@
+"""What each LMS's own module makes of a download and of a sheet."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from gradschool.lms.people import Person
+from gradschool.lms.sheets import Row
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Whose a file in a download is."""
+
+    person: Person
+    # Its path within their work. Empty for text typed into the LMS, or a link.
+    parts: tuple[str, ...]
+    late: bool = False
+    upload: int = 0
+
+
+@dataclass(frozen=True)
+class Line:
+    """A student's row in a sheet."""
+
+    person: Person
+    row: Row
+    # As the sheet shows them.
+    label: str
+    handed_in: datetime | None = None
+
+
+@dataclass(frozen=True)
+class GradeColumn:
+    index: int
+    # What the LMS marks it out of, if the sheet says.
+    maximum: float | None
+    # The columns that show how this sheet writes numbers.
+    like: list[int]

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Gradescope runs this once, as root, when it builds the autograder's image.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+is_recent() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11, 1))' 2>/dev/null; }
+install() { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"; }
+
+if is_recent python3; then
+  python3 -c 'import ensurepip' 2>/dev/null || install python3-venv
+  python3 -m venv venv
+else
+  python3 -m pip --version >/dev/null 2>&1 || install python3-pip
+  python3 -m pip install --quiet --target uv uv
+  UV_PYTHON_INSTALL_DIR=$PWD/python uv/bin/uv venv --quiet --seed --python 3.12 venv
+fi
+
+pip="venv/bin/python -m pip install --quiet --no-cache-dir"
+# The default build of torch brings gigabytes of CUDA.
+$pip --no-deps --retries 0 --timeout 10 --index-url https://download.pytorch.org/whl/cpu \
+  "$(grep '^torch==' requirements.txt)" 2>/dev/null || echo "The CPU build of torch is out of reach."
+$pip --requirement requirements.txt
+venv/bin/python -m compileall -q gradschool
+venv/bin/python -c 'import gradschool.check, gradschool.lms.gradescope.results'
+chmod -R go-rwx class

@@ -1,0 +1,103 @@
+"""Moodle: the zip from Download all submissions, and an assignment's grading worksheet."""
+
+import re
+from datetime import datetime
+from itertools import pairwise
+
+from gradschool.errors import UserError
+from gradschool.lms.formats import Claim, GradeColumn, Line
+from gradschool.lms.people import Account, Person
+from gradschool.lms.sheets import Sheet, number_in
+
+_PREFIX = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_(?P<plugin>[a-z]+)_?(?P<file>.*)")
+# "Participant 1234", in the site's language.
+_PARTICIPANT = re.compile(r"\D+?(\d+)")
+_CLOCK = re.compile(r"\d[:.h] ?\d\d")
+
+
+def issuer(lesson: str) -> str:
+    """A participant's id holds for one assignment only."""
+    return f"moodle {lesson}"
+
+
+def claim(parts: tuple[str, ...], lesson: str) -> Claim | None:
+    """From `NAME_PARTICIPANTID_assignsubmission_file/FILE`, or the same with `_FILE`."""
+    for depth, part in enumerate(parts):
+        if match := _PREFIX.fullmatch(part):
+            person = Person(match["name"], (Account(issuer(lesson), match["id"]),))
+            inner = tuple(filter(None, (match["file"], *parts[depth + 1 :])))
+            return Claim(person, inner if match["plugin"] == "file" else ())
+    return None
+
+
+class Worksheet:
+    """Its headings are in the site's language, so a column is also known by what it holds."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._path = sheet.path
+        wide = [row for row in sheet.rows if len(row.raw) >= 4]
+        heads = [a for a, b in pairwise(wide) if _PARTICIPANT.fullmatch(b[0])]
+        self._rows = (
+            [row for row in wide if _PARTICIPANT.fullmatch(row[0]) and row is not heads[0]] if heads else []
+        )
+        if not self._rows:
+            raise UserError(
+                f"{sheet.path} is not a Moodle grading worksheet: "
+                "its first column has nothing like “Participant 1234”."
+            )
+        self._head = heads[0]
+        self._columns = [[row[column] for row in self._rows] for column in range(len(self._head.raw))]
+
+    def _maximum_column(self) -> int | None:
+        """It is the same number in every row, and follows the grades."""
+        fitting = [
+            column
+            for column, (before, cells) in enumerate(pairwise(self._columns), start=1)
+            if len(set(cells)) == 1 and number_in(cells[0])
+            if all(x in ("", "-") or number_in(x) is not None for x in before)
+        ]
+        return self._head.find("Maximum grade") or (fitting[-1] if fitting else None)
+
+    def grade_column(self, heading: str | None = None) -> GradeColumn:
+        maximum = self._maximum_column()
+        if maximum is None or self._head.find("Scale"):
+            raise UserError(f"{self._path} has no maximum grade. Set the assignment's grade type to Point.")
+        index = self._head.find(heading) if heading else self._head.find("Grade") or maximum - 1
+        if index is None:
+            raise UserError(f"{self._path} has no column {heading!r}. It has: {'; '.join(self._head.cells)}.")
+        return GradeColumn(index, number_in(self._columns[maximum][0]), [maximum, index])
+
+    def lines(self, lesson: str | None, *, with_times: bool = False) -> list[Line]:
+        emails = next((i for i, cells in enumerate(self._columns) if all("@" in x for x in cells)), None)
+        # With blind marking, the second column is the status, and most rows say the same.
+        named = len(set(self._columns[1])) > len(self._rows) / 2 and self._head.find("Status") != 1
+        names = self._head.find("Full name") or (1 if named else None)
+        times = self._time_column() if with_times else None
+        lines = []
+        for row in self._rows:
+            participant, email = re.findall(r"\d+", row[0])[0], row[emails].casefold()
+            accounts = [Account(issuer(lesson), participant)] if lesson else []
+            accounts += [Account("email", email)] if email else []
+            logins = (email, email.partition("@")[0], row[self._head.find("Username")])
+            person = Person(row[names] or row[0], tuple(accounts), logins)
+            lines.append(Line(person, row, row[names] or row[0], self._time(row[times])))
+        return lines
+
+    def _time_column(self) -> int | None:
+        """The time of the submission comes first after the maximum, and that of the grade second."""
+        later = range((self._maximum_column() or len(self._columns)) + 1, len(self._columns))
+        dated = (i for i in later if all(x == "-" or _CLOCK.search(x) for x in self._columns[i]))
+        return self._head.find("Last modified (submission)") or next(dated, None)
+
+    def _time(self, text: str) -> datetime | None:
+        import dateparser
+
+        if text in ("", "-"):
+            return None
+        ambiguous = re.match(r"\d\d?[./-]\d\d?[./-]", text)
+        if ambiguous or not (moment := dateparser.parse(text, settings={"STRICT_PARSING": True})):
+            raise UserError(
+                f"{self._path}: the time {text!r} cannot be read with certainty. "
+                "Use the worksheet as Moodle wrote it, with the month's name."
+            )
+        return moment

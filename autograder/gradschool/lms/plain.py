@@ -1,0 +1,49 @@
+"""No LMS: a folder or a file for each student, and a list of their ids."""
+
+import re
+from collections.abc import Collection
+
+from gradschool.errors import UserError
+from gradschool.lms.formats import Claim, Line
+from gradschool.lms.people import Person
+from gradschool.lms.sheets import Sheet
+
+_WORK = re.compile(r"(?P<name>.*?)(?: \(\d+\))?\.(?:ipynb(?:\.\w+)?|zip|tar|tar\.gz|tgz)", re.IGNORECASE)
+_ID_HEADINGS = ("student_id", "student id", "id", "username", "login", "student", "email", "name")
+_WRAPPERS = ("submitted", "submissions")
+
+
+def claim(parts: tuple[str, ...], lesson: str, lessons: Collection[str]) -> Claim | None:
+    """From `STUDENT/...`, `STUDENT.ipynb`, `STUDENT_LESSON.ipynb` or `STUDENT.zip`."""
+    name, *inner = parts
+    if not inner:
+        if not (match := _WORK.fullmatch(name)):
+            return None
+        name, inner = match["name"], [name]
+    elif len(inner) > 1 and inner[0] == lesson:
+        del inner[0]
+    name = name.replace(lesson, "").strip(" _-.")
+    return Claim(Person(name), tuple(inner)) if name and name not in lessons else None
+
+
+def wrapper_depth(paths: list[tuple[str, ...]], lesson: str, lessons: Collection[str], download: str) -> int:
+    """How many of the leading folders only wrap the class's work, and are not one student's."""
+    if not paths or len({parts[0] for parts in paths}) > 1 or min(map(len, paths)) < 2:
+        return 0
+    inside = [parts[1:] for parts in paths]
+    if deeper := wrapper_depth(inside, lesson, lessons, download):
+        return 1 + deeper
+    claims = [claim(parts, lesson, lessons) for parts in inside if _WORK.fullmatch(parts[-1])]
+    if not claims or not all(claims):
+        return 0
+    named_so = paths[0][0].casefold() in (*_WRAPPERS, download.casefold(), lesson)
+    return int(named_so or len({x.person for x in claims if x}) > 1)
+
+
+def lines(sheet: Sheet) -> list[Line]:
+    """A table with a column of ids, or one id to a line."""
+    head = next((row for row in sheet.rows[:10] if row.find(*_ID_HEADINGS) is not None), None)
+    if head is None and any(any(row.cells[1:]) for row in sheet.rows):
+        raise UserError(f"{sheet.path} is not a roster. Give its column of ids the heading student_id.")
+    column, first = (head.find(*_ID_HEADINGS), sheet.rows.index(head) + 1) if head else (0, 0)
+    return [Line(Person(row[column]), row, row[column]) for row in sheet.rows[first:] if row[column]]

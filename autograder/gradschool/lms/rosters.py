@@ -1,0 +1,41 @@
+"""Tells the class who its students are, so that those who hand in nothing can be reported."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gradschool.errors import UserError
+from gradschool.grading.classroom import Classroom
+from gradschool.grading.ledger import Ledger
+from gradschool.lms import canvas, moodle, plain
+from gradschool.lms.formats import Line
+from gradschool.lms.people import People
+from gradschool.lms.sheets import Sheet
+
+
+def read_roster(path: Path, lesson: str | None = None) -> list[Line]:
+    """`lesson` is the assignment that a Moodle worksheet belongs to. Its times are then read too."""
+    sheet = Sheet(path)
+    with suppress(UserError):
+        return [line for line in canvas.Gradebook(sheet).lines() if line.label != canvas.TEST_STUDENT]
+    try:
+        worksheet = moodle.Worksheet(sheet)
+        worksheet.grade_column()
+    except UserError:
+        if lines := plain.lines(sheet):
+            return lines
+        raise UserError(f"{path} lists no students.") from None
+    return worksheet.lines(lesson, with_times=lesson is not None)
+
+
+def enrol(classroom: Classroom, students: list[str]) -> None:
+    with classroom.gradebook() as book:
+        for student in sorted(set(students) - {x.id for x in book.students}):
+            book.add_student(student)
+
+
+def add_roster(classroom: Classroom, path: Path) -> list[str]:
+    people, ledger = [line.person for line in read_roster(path)], Ledger.read(classroom.root)
+    students = People(ledger, classroom.known_students()).admit(people)
+    ledger.write(classroom.root)
+    enrol(classroom, students)
+    return students

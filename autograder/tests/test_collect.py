@@ -1,0 +1,294 @@
+"""`collect`, on downloads laid out as Canvas and Moodle lay them out."""
+
+import json
+import stat
+import zipfile
+
+import pytest
+
+from classes import LESSON, class_with, download, zipped
+from commands import refusal, say
+from gradschool.grading import limits
+
+NOTEBOOK = f"{LESSON}.ipynb"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return class_with(tmp_path / "class", {}, lessons=["01_graph", LESSON])
+
+
+def collect(root, files, *options, lesson="02"):
+    return say(root, "collect", lesson, download(root.parent, files), *options)
+
+
+def shelved(root, stage="submitted"):
+    files = [path for path in (root / stage).rglob("*") if path.is_file()]
+    return {x.relative_to(root / stage).as_posix().replace(f"/{LESSON}/", "/"): x.read_bytes() for x in files}
+
+
+def snapshot(folder):
+    return {
+        path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and ".lock" not in path.name
+    }
+
+
+def test_canvas_names_in_any_script_late_marks_and_litter(root):
+    printed = collect(
+        root,
+        {
+            f"doejane_101_9001_{NOTEBOOK}": "a",
+            "van_der_berg_LATE_102_9002_my work (1).ipynb": "b",
+            "山田太郎_103_9003_10_final.ipynb": "c",
+            "team_2_10004_9004_work.ipynb": "d",
+            "LATE_anon_aB3xZ_9005_work.ipynb": "e",
+            "शर्मा_106_9006_work.ipynb": "f",
+            "typist_107_text.html": "<p>see my email</p>",
+            "doejane_101_9007_timestamp.txt": "2001-01-01",
+            "__MACOSX/._doejane_101_9001_x.ipynb": "",
+            ".DS_Store": "",
+            "notes.txt": "",
+        },
+    )
+    students = ["doejane_101", "van_der_berg_102", "山田太郎_103", "team_2_10004", "anon_aB3xZ", "शर्मा_106"]
+    assert shelved(root) == {f"{x}/{NOTEBOOK}": y.encode() for x, y in zip(students, "abcdef", strict=True)}
+    assert "7 students in a Canvas download" in printed
+    assert "Marked late:\n    van_der_berg_102\n    anon_aB3xZ\n" in printed
+    assert "typist_107: They handed in no file" in printed
+    assert "Not placed:\n    notes.txt" in printed
+    assert "MACOSX" not in printed
+
+
+def test_names_in_utf8_that_the_zip_does_not_declare(root):
+    data = zipped({"mXXller_101_9001_a.ipynb": "a"}).replace(b"mXXller", "müller".encode())
+    (root / "canvas.zip").write_bytes(data)
+    say(root, "collect", "2", "canvas.zip")
+    assert list(shelved(root)) == [f"müller_101/{NOTEBOOK}"]
+
+
+@pytest.mark.parametrize("joint", ["/", "_/", "_"])
+def test_moodle_folders_and_flat_files(root, joint):
+    printed = collect(
+        root,
+        {
+            f"Zoë O'Neil_11_assignsubmission_file{joint}{NOTEBOOK}": "a",
+            f"Zoë O'Neil_11_assignsubmission_onlinetext{joint}onlinetext.html": "hello",
+            f"Wei Li_12_assignsubmission_file{joint}hw.ipynb": "b",
+            f"Wei Li_13_assignsubmission_file{joint}hw.ipynb": "c",
+        },
+    )
+    assert shelved(root) == {
+        f"Zoë_O_Neil/{NOTEBOOK}": b"a",
+        f"Wei_Li_12/{NOTEBOOK}": b"b",
+        f"Wei_Li_13/{NOTEBOOK}": b"c",
+    }
+    assert "It has no submission times" in printed
+
+
+def test_a_moodle_student_is_one_student_in_every_lesson_and_a_namesake_is_another(root):
+    collect(root, {"Wei Li_12_assignsubmission_file/a.ipynb": "first"})
+    collect(
+        root,
+        {"Wei Li_13_assignsubmission_file/a.ipynb": "namesake", "Al B_14_assignsubmission_file/a.ipynb": "x"},
+    )
+    collect(root, {"Al B_77_assignsubmission_file/a.ipynb": "y"}, lesson="01")
+    assert shelved(root) == {
+        f"Wei_Li/{NOTEBOOK}": b"first",
+        f"Wei_Li_13/{NOTEBOOK}": b"namesake",
+        f"Al_B/{NOTEBOOK}": b"x",
+        "Al_B/01_graph/01_graph.ipynb": b"y",
+    }
+
+
+@pytest.mark.parametrize("wrapper", ["", "week 3/", "a/b/"])
+@pytest.mark.parametrize("as_zip", [False, True])
+def test_a_plain_folder(root, wrapper, as_zip):
+    files = {
+        f"ada/{NOTEBOOK}": "a",
+        "ada/helper.py": "h",
+        "ada/hw_1_2_notes.txt": "n",
+        f"bo/{LESSON}/x.ipynb": "b",
+        f"bo/{LESSON}/timestamp.txt": "2027-01-01 00:00:00 UTC",
+        "cy.ipynb": "c",
+        f"di_{NOTEBOOK}": "d",
+        "ed.zip": zipped({"work/x.ipynb": "e", "work/timestamp.txt": "2001-01-01"}),
+        "marks.xlsx": "",
+    }
+    source = download(root.parent, {wrapper + name: text for name, text in files.items()})
+    if not as_zip:
+        zipfile.ZipFile(source).extractall(source := root.parent / "folder")
+    assert "Not placed:\n    " + wrapper + "marks.xlsx" in say(root, "collect", "2", source)
+    assert shelved(root) == {
+        **{
+            f"{x}/{NOTEBOOK}": y.encode()
+            for x, y in zip(["ada", "bo", "cy", "di", "ed"], "abcde", strict=True)
+        },
+        "ada/helper.py": b"h",
+        "ada/hw_1_2_notes.txt": b"n",
+        "bo/timestamp.txt": b"2027-01-01 00:00:00 UTC",
+    }
+
+
+@pytest.mark.parametrize("name", [f"ada/{NOTEBOOK}", "ada/hw.ipynb", "submitted/ada/hw.ipynb", "ada.ipynb"])
+def test_a_plain_download_with_one_student(root, name):
+    collect(root, {name: "a"})
+    assert shelved(root) == {f"ada/{NOTEBOOK}": b"a"}
+
+
+def test_zips_inside_the_zip(root):
+    handout = {
+        f"handout/{NOTEBOOK}": "b",
+        "handout/01_graph.ipynb": "another lesson",
+        "handout/gradschool/verdict.py": "",
+        "handout/gradschool/check/x.py": "",
+        "handout/venv/lib/x.py": "",
+        "handout/helper.py": "h",
+    }
+    inner = {
+        "ada_101_9001_work.zip": zipped({"again.zip": zipped({"x.ipynb": "a"})}),
+        "bo_102_9002_all.zip": zipped(handout),
+    }
+    collect(root, {"downloads/submissions.zip": zipped(inner)})
+    assert shelved(root) == {
+        f"ada_101/{NOTEBOOK}": b"a",
+        f"bo_102/{NOTEBOOK}": b"b",
+        "bo_102/helper.py": b"h",
+    }
+
+
+def test_it_can_be_run_again_and_loses_nothing(root):
+    first, second = {f"ada_101_9001_{NOTEBOOK}": "one"}, {f"adanew_LATE_101_9050_{LESSON}-1.ipynb": "two"}
+    collect(root, first)
+    (root / "submitted/ada_101" / LESSON / NOTEBOOK).write_text("one, mended")
+    assert "1 unchanged" in collect(root, first)
+    assert shelved(root) == {f"ada_101/{NOTEBOOK}": b"one, mended"}
+    assert "1 resubmitted" in collect(root, second)
+    assert "1 older" in collect(root, first)
+    assert shelved(root) == {f"ada_101/{NOTEBOOK}": b"two"}
+    assert list(shelved(root, "superseded").values()) == [b"one, mended"]
+
+
+def test_the_last_of_several_uploads_counts_and_work_put_in_by_hand_is_kept(root):
+    (root / "submitted/ada_101" / LESSON).mkdir(parents=True)
+    (root / "submitted/ada_101" / LESSON / "emailed.ipynb").write_text("by hand")
+    collect(root, {"ada_101_10000_hw-1.ipynb": "new", "ada_101_9999_hw.ipynb": "old"})
+    assert shelved(root) == {f"ada_101/{NOTEBOOK}": b"new"}
+    assert sorted(shelved(root, "superseded").values()) == [b"by hand", b"old"]
+
+
+def test_names_that_clash_or_that_a_file_system_refuses_are_all_kept(root):
+    names = ["a.txt", "A.txt", "a.txt/b", "x?.txt", "x*.txt", "é" * 300 + ".txt"]
+    collect(root, {f"Al_1_assignsubmission_file/{name}": str(number) for number, name in enumerate(names)})
+    assert sorted(shelved(root).values()) == [str(number).encode() for number in range(len(names))]
+
+
+def stamped(name, *moment):
+    return zipfile.ZipInfo(f"{name}_assignsubmission_file/a.ipynb", moment)
+
+
+def test_moodles_file_times_are_kept_unless_they_are_the_time_of_zipping(root):
+    collect(root, {stamped("Al_1", 2027, 1, 20, 9, 0, 0): "a", stamped("Bo_2", 2027, 1, 20, 9, 0, 2): "b"})
+    assert not [name for name in shelved(root) if "timestamp" in name]
+    files = {stamped("Al_1", 2027, 1, 14, 9, 0, 0): "a", stamped("Bo_2", 2027, 1, 16, 0, 30, 0): "b"}
+    collect(root, files, "--timezone", "Europe/Berlin")
+    assert shelved(root)["Bo/timestamp.txt"] == b"2027-01-15 23:30:00.000000 UTC"
+
+
+@pytest.mark.parametrize(
+    ("head", "who", "time"),
+    [
+        (
+            "Identifier,Full name,Email address,Status,Grade,Maximum Grade,Grade can be changed,"
+            "Last modified (submission),Last modified (grade)",
+            "Participant ",
+            "Friday, 15 January 2027, 11:10 PM",
+        ),
+        (
+            "ID,Name,E-Mail,Status,Bewertung,Bestwertung,Änderbar,Abgabe,Bewertet",
+            "Teilnehmer/in",
+            "Freitag, 15. Januar 2027, 23:10",
+        ),
+        (
+            "ID,Nom,Courriel,Statut,Note,Note maximale,Modifiable,Remis,Noté",
+            "Participant",
+            "vendredi 15 janvier 2027, 23:10",
+        ),
+    ],
+)
+def test_a_worksheet_gives_the_times_and_who_is_missing(root, head, who, time):
+    rows = [
+        head,
+        f'{who}1,Al B,al@x.test,ok,,100.00,Yes,"{time}",-',
+        f"{who}2,Cy D,cy@x.test,no,,100.00,Yes,-,-",
+    ]
+    (root / "sheet.csv").write_text("\n".join(rows), encoding="utf-8")
+    files = {"Al B_1_assignsubmission_file/a.ipynb": "a"}
+    printed = collect(root, files, "--roster", "sheet.csv", "--timezone", "America/New_York")
+    assert shelved(root)["Al_B/timestamp.txt"] == b"2027-01-16 04:10:00.000000 UTC"
+    assert "Handed in nothing:\n    Cy_D\n" in printed
+    (root / "sheet.csv").write_text("\n".join(rows).replace(time, "01/02/2027 23:10"), encoding="utf-8")
+    assert "cannot be read with certainty" in refusal(
+        root, "collect", "2", "../download.zip", "--roster", "sheet.csv"
+    )
+
+
+def link(name):
+    member = zipfile.ZipInfo(name)
+    member.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return member
+
+
+@pytest.mark.parametrize(
+    "name", ["../x.ipynb", "a/../../x.ipynb", "/x.ipynb", "..\\x.ipynb", "C:\\x.ipynb", link("bo/x.ipynb")]
+)
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_an_archive_that_escapes_is_refused_before_anything_is_written(root, name, wrapped):
+    files = {"ada_101_9001_a.ipynb": "a", name: "x"}
+    path = download(root.parent, {"inner.zip": zipped(files)} if wrapped else files)
+    before = snapshot(root.parent)
+    assert "leads outside its folder. Nothing was collected." in refusal(root, "collect", "2", path)
+    assert snapshot(root.parent) == before
+
+
+def test_an_archive_past_the_limits_or_damaged_is_refused(root, monkeypatch):
+    monkeypatch.setattr(limits, "DOWNLOAD_BYTES", limits.MEGABYTE)
+    bomb = download(
+        root.parent, {"ada_101_9001_a.ipynb": "a", "bo_102_9002_a.ipynb": bytes(2 * limits.MEGABYTE)}
+    )
+    assert "unpacks to over 1 MB" in refusal(root, "collect", "2", bomb)
+    bomb.write_bytes(bomb.read_bytes()[:-30])
+    assert "not a zip, or is cut short" in refusal(root, "collect", "2", bomb)
+    assert "holds no student's work" in refusal(root, "collect", "2", download(root.parent, {"a.txt": ""}))
+    assert "own submitted/" in refusal(root, "collect", "2", root)
+    assert shelved(root) == {}
+
+
+def test_one_students_bad_archive_stays_packed_and_stops_nobody(root):
+    bad = zipped({"../x.ipynb": "x"})
+    printed = collect(root, {"ada_101_9001_a.ipynb": "a", "bo_102_9002_a.zip": bad})
+    assert shelved(root) == {f"ada_101/{NOTEBOOK}": b"a", "bo_102/a.zip": bad}
+    assert "bo_102: a.zip was left packed" in printed
+
+
+def test_a_link_in_a_folder_is_listed_and_not_followed(root):
+    (folder := root.parent / "work").mkdir()
+    (folder / "ada.ipynb").write_text("a")
+    (folder / "bo.ipynb").symlink_to(root / "source" / LESSON / NOTEBOOK)
+    assert "bo.ipynb: it is a link" in say(root, "collect", "2", folder)
+    assert shelved(root) == {f"ada/{NOTEBOOK}": b"a"}
+
+
+@pytest.mark.parametrize("text", ["ada\r\nBo\r\n", "\ufeffName;Student ID\nAda L;ada\nBo M;Bo\n"])
+def test_a_plain_roster(root, text):
+    (root / "roster.csv").write_text(text, encoding="utf-8", newline="")
+    assert "lists 2 students" in say(root, "roster", "roster.csv")
+    assert collect(root, {"bo.ipynb": "b"}).endswith("Handed in nothing:\n    ada\n")
+    assert list(shelved(root)) == [f"Bo/{NOTEBOOK}"]
+
+
+def test_a_damaged_or_newer_ledger_is_not_overwritten(root):
+    path = download(root.parent, {"ada.ipynb": "a"})
+    for text, cause in (("{", "is damaged"), (json.dumps({"format": 99}), "newer gradschool")):
+        (root / "class.json").write_text(text)
+        assert cause in refusal(root, "collect", "2", path)
+        assert (root / "class.json").read_text() == text
