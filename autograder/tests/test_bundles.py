@@ -46,9 +46,11 @@ def contents(path):
 
 
 def reasons():
-    """The first line of each solution's explanation, as it would stand in a notebook's JSON."""
+    """A stretch of each solution's explanation that JSON would not escape."""
     answers = [source for lesson in LESSONS for source in code_of(lesson, Role.ANSWER).values()]
-    return [re.search(r"# Why: [\w ,.`]*", source, re.ASCII)[0] for source in answers]
+    return [
+        max(re.findall(r"[ !#-\[\]-~]+", re.search("# Why: .*", source)[0]), key=len) for source in answers
+    ]
 
 
 def test_a_handout_holds_no_solution_hidden_test_or_rubric(tmp_path):
@@ -134,7 +136,7 @@ def test_gradescope_shows_diagnoses_as_text_and_no_hidden_values(autograder, tmp
 
     result = results("ada", solved(flip_answer(HIDDEN_MISS)))
     (missed,) = [test for test in result["tests"] if test["status"] == "failed"]
-    assert (result["score"], missed["score"], missed["max_score"]) == (FULL - 2, 0, 2)
+    assert (result["score"], missed["score"], missed["max_score"]) == (FULL - 1, 0, 1)
     assert "A hidden test found this, on several dimensions at once." in missed["output"]
     assert "(2, 3, 4)" not in missed["output"]
     assert (result["output_format"], result["test_output_format"]) == ("text", "text")
@@ -181,7 +183,7 @@ def flip_backward(g, x, d):
         hand_in(tmp_path, student, notebook, f"{LESSON}/my work (1).ipynb")
     grade(tmp_path)
     rows, commands = exported(tmp_path), [["./run_autograder"]]
-    assert [rows[student]["auto_score"] for student in work] == ["26", "0", "28"]
+    assert [rows[student]["auto_score"] for student in work] == ["27", "0", "28"]
     if os.geteuid() == 0:
         # In a chroot the kernel refuses user namespaces, as it does in Docker.
         (jail := tmp_path / "jail").mkdir()

@@ -99,7 +99,7 @@ def test_a_worker_killed_mid_run_costs_nobody_and_the_scores_are_the_same(tmp_pa
         assert rows == exported(local)
         assert [rows[x]["auto_score"] for x in ("slow0", "slow1", "peeking", "module")] == [
             "28",
-            "26",
+            "27",
             "28",
             "28",
         ]

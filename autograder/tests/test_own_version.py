@@ -59,7 +59,7 @@ def test_new_points_reach_the_prompt_the_standing_and_work_handed_out_before(roo
     assert exported(root)["ada"]["status"] == "needs_marking"
     grade(root)
     rows = exported(root)
-    assert (rows["ada"]["score"], rows["ada"]["max_score"], rows["ada"]["notes"]) == ("32.5", "35.5", "")
+    assert (rows["ada"]["score"], rows["ada"]["max_score"], rows["ada"]["notes"]) == ("33.5", "36.5", "")
     assert [rows[x]["score"] for x in ("blank", "stripped")] == ["0", "0"]
 
 
@@ -79,7 +79,7 @@ def test_an_added_exercise_is_handed_out_and_graded_and_a_removed_one_is_not(roo
     )
     hand_in(root, "ada", work)
     grade(root)
-    assert [exported(root)["ada"][key] for key in ("score", "max_score", "notes")] == ["1", "30", ""]
+    assert [exported(root)["ada"][key] for key in ("score", "max_score", "notes")] == ["1", "31", ""]
 
     before = (root / "source" / USUAL).read_bytes()
     for command in (["add", "2", "mine.py"], ["remove", "2", "1"]):

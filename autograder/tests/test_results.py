@@ -2,13 +2,15 @@
 
 import html
 import re
+import shlex
 
 import pytest
 from nbgrader.api import Gradebook
 
 from classes import USUAL, exported, flip_answer, grade, hand_in, solved
-from commands import GRADSCHOOL, NBGRADER, run
+from commands import GRADSCHOOL, NBGRADER, run, say
 from gradschool.grading.sample import LESSON
+from lesson_runner import ROOT
 
 pytestmark = pytest.mark.xdist_group("results")
 
@@ -84,3 +86,15 @@ def test_the_export_can_go_to_a_file_but_not_over_the_gradebook(root):
     run(*GRADSCHOOL, "export", "-o", "out.csv", cwd=root)
     assert (root / "out.csv").read_text(encoding="utf-8") == run(*GRADSCHOOL, "export", cwd=root).stdout
     run(*GRADSCHOOL, "export", "-o", "gradebook.db", cwd=root, expect=2)
+
+
+def test_the_manuals_first_commands_work_word_for_word(tmp_path):
+    manual, folder = (ROOT / "course/instructors.md").read_text(encoding="utf-8"), tmp_path
+    for line in re.search(r"```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines():
+        command, *arguments = shlex.split(line, comments=True)
+        if command == "cd":
+            folder /= arguments[0]
+        else:
+            say(folder, *arguments)
+    rows = (folder / "upload.csv").read_text(encoding="utf-8").splitlines()
+    assert [row.rpartition(",")[2] for row in rows[2:]] == ["24", "23", ""]

@@ -24,7 +24,7 @@ CANVAS = """\
 Student,ID,SIS User ID,SIS Login ID,Section,Essay (7),Homework: 02_indexing (8),Current Score
     Points Possible,,,,,10.00,31.00,(read only)
 "Müller, Zoë",101,0007,zm,"A; B",9.50,<31>,95.00
-"Doe, Jane",102,0008,jd,"A",EX,<26.5>,
+"Doe, Jane",102,0008,jd,"A",EX,<27.5>,
 "Unmarked, Una",103,0009,uu,A,,,
 "Cut, Short",104,0010,cs,A,,,
 "Excused, Ed",105,0011,ee,A,,EX,
@@ -35,7 +35,7 @@ Identifier,Full name,Email address,Status,Grade,Maximum Grade,Grade can be chang
 Last modified (grade),Feedback comments
 Participant 101,Zoë Müller,zm@x.test,Submitted,<100>,100.00,Yes,-,"two
 lines, and a ""quote"" too"
-Participant 102,Jane Doe,jd@x.test,Submitted,<85.48>,100.00,Yes,-,
+Participant 102,Jane Doe,jd@x.test,Submitted,<88.71>,100.00,Yes,-,
 Participant 103,Una Unmarked,uu@x.test,Submitted,,100.00,Yes,-,
 Participant 104,Short Cut,cs@x.test,Submitted,,100.00,Yes,-,
 Participant 106,Al Absent,aa@x.test,No submission,,100.00,Yes,-,
@@ -146,9 +146,9 @@ def test_a_grade_entered_in_the_lms_is_kept_and_our_own_is_updated(canvas):
     mark(canvas, "doejane_102", 1.5)
     by_hand = first.replace(b"9.50,31,", b"9.50,20,")
     second, printed = fill(canvas, "canvas", by_hand)
-    assert second == by_hand.replace(b"26.5", b"27.5")
+    assert second == by_hand.replace(b"27.5", b"28.5")
     assert "Müller, Zoë (20, and 31 here)" in printed
-    assert fill(canvas, "canvas", by_hand, "--overwrite")[0] == first.replace(b"26.5", b"27.5")
+    assert fill(canvas, "canvas", by_hand, "--overwrite")[0] == first.replace(b"27.5", b"28.5")
 
 
 def test_the_sheet_can_be_filled_in_place_or_go_to_standard_output(canvas):

@@ -17,11 +17,12 @@ def init(
 ) -> None:
     """Make a class folder: an nbgrader course with the lessons, ready to grade."""
     from gradschool.grading.creation import create_class
-    from gradschool.grading.sample import add_sample_submissions
+    from gradschool.grading.sample import add_sample_download, add_sample_submissions
 
     create_class(folder)
     if sample:
         add_sample_submissions(folder)
+        add_sample_download(folder)
     print(
         f"Made a class in {folder}. In that folder:\n"
         "  gradschool handout LESSON -o handout.zip\n"

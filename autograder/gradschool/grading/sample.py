@@ -1,12 +1,13 @@
 """A small made-up class to try grading on."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode, v4
 
-from gradschool.cells import Marker, Role, marker_of
+from gradschool.cells import WRITTEN_STUB, Marker, Role, marker_of
 from gradschool.lessons.catalog import find_lesson
 from gradschool.lessons.solutions import solution_in
 
@@ -18,6 +19,13 @@ _MISTAKES = {
         "    grad = torch.zeros_like(table)\n    grad[index] += grad_y\n    return grad"
     ),
 }
+_CANVAS_SHEET = """\
+Student,ID,Section,Lesson 1 (7)
+    Points Possible,,,27.00
+"Sample, Prompt",101,A,
+"Sample, Late",102,A,
+"Sample, Absent",103,A,
+"""
 
 
 def answered(lesson: str, *, solve: bool = False, **answers: str) -> NotebookNode:
@@ -50,3 +58,15 @@ def add_sample_submissions(root: Path) -> None:
         folder = root / "submitted" / student / LESSON
         folder.mkdir(parents=True)
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def add_sample_download(root: Path) -> None:
+    """What Canvas would give for another lesson. Its written answers are blank, so they need no marking."""
+    written = next(x.name for x in find_lesson("01").exercises if x.written)
+    blank = {written: WRITTEN_STUB}
+    solved = json.dumps(answered("01", solve=True, **blank))
+    wrong = json.dumps(answered("01", solve=True, cube_slope="cube_slope = lambda x: -3 * x**2", **blank))
+    with zipfile.ZipFile(root / "sample-canvas.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sampleprompt_101_9001_01_graph.ipynb", solved)
+        archive.writestr("samplelate_LATE_102_9002_01_graph-1.ipynb", wrong)
+    (root / "sample-canvas.csv").write_text(_CANVAS_SHEET, encoding="utf-8")
