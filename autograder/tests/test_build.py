@@ -114,11 +114,3 @@ def test_released_cell_ids_never_change(lesson):
 def test_exercise_names_are_unique_so_that_they_identify_a_lesson():
     names = [exercise.name for lesson in all_lessons() for exercise in lesson.exercises]
     assert len(names) == len(set(names))
-
-
-@pytest.mark.parametrize("lesson", all_lessons(), ids=LESSONS)
-def test_the_syllabus_gives_each_lessons_real_figures(lesson):
-    points = sum(exercise.points for exercise in lesson.exercises)
-    row = f"| `{lesson.name}` | {lesson.title} | {len(lesson.exercises)} | {points} | {lesson.minutes} |"
-    assert row in (ROOT / "course/syllabus.md").read_text(encoding="utf-8")
-    assert sum(exercise.minutes for exercise in lesson.exercises) < lesson.minutes <= 120

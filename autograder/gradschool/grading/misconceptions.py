@@ -32,12 +32,16 @@ class Mistake:
     kind: str
     taught: str
     students: set[str] = field(default_factory=set)
-    exercises: Counter[str] = field(default_factory=Counter)
+    # Titles, by name.
+    exercises: dict[str, str] = field(default_factory=dict)
     messages: Counter[str] = field(default_factory=Counter)
 
     @property
     def message(self) -> str:
-        return self.messages.most_common(1)[0][0]
+        if self.kind == "wrong_prediction":
+            return "a wrong prediction of what PyTorch does."
+        # One exercise's wording may name its own variables.
+        return KINDS[self.kind].message if len(self.exercises) > 1 else self.messages.most_common(1)[0][0]
 
     @property
     def explained(self) -> bool:
@@ -84,7 +88,7 @@ class Census:
             (verdict.kind, verdict.taught, own), Mistake(verdict.kind, verdict.taught)
         )
         mistake.students.add(student)
-        mistake.exercises[tally.title] += 1
+        mistake.exercises[exercise] = tally.title
         mistake.messages[verdict.message] += 1
 
     @property

@@ -1,0 +1,57 @@
+"""The manual says what is so."""
+
+import re
+
+import pytest
+
+from gradschool.lessons.catalog import all_lessons, find_lesson
+from lesson_runner import ROOT
+
+SYLLABUS = (ROOT / "course/syllabus.md").read_text(encoding="utf-8")
+every_lesson = pytest.mark.parametrize("lesson", all_lessons(), ids=lambda lesson: lesson.name)
+
+
+def points_of(lesson):
+    return sum(exercise.points for exercise in lesson.exercises)
+
+
+def needs_of(number):
+    direct = re.findall(r"\d\d", re.search(rf"^\| `{number}_.*\|(.*)\|$", SYLLABUS, re.MULTILINE)[1])
+    return {*direct, *(x for earlier in direct for x in needs_of(earlier))}
+
+
+@every_lesson
+def test_the_syllabus_gives_each_lessons_real_figures(lesson):
+    figures = f"{len(lesson.exercises)} | {points_of(lesson)} | {lesson.minutes}"
+    assert f"| `{lesson.name}` | {lesson.title} | {figures} |" in SYLLABUS
+    assert f"## {lesson.name[:2]} · {lesson.title}\n" in SYLLABUS
+    assert sum(exercise.minutes for exercise in lesson.exercises) < lesson.minutes <= 120
+
+
+@every_lesson
+def test_a_lesson_refers_back_only_to_those_it_needs(lesson):
+    text = "\n".join(cell.source for cell in lesson.master.cells)
+    mentioned = {a or b for a, b in re.findall(r'[Ll]essons? (\d\d)|taught="(\d\d)', text)}
+    assert {x for x in mentioned if x < lesson.name[:2]} <= needs_of(lesson.name[:2])
+
+
+def test_the_routes_add_up():
+    weeks = re.findall(r"^\| \d \| ([\d, ]+) \| (\d+) \| (\d+) \|", SYLLABUS, re.MULTILINE)
+    assert len(weeks) == 2
+    taken = set()
+    for numbers, points, minutes in weeks:
+        lessons = [find_lesson(number) for number in numbers.split(", ")]
+        assert (sum(map(points_of, lessons)), sum(x.minutes for x in lessons)) == (int(points), int(minutes))
+        taken |= set(numbers.split(", "))
+        assert all(needs_of(number) <= taken for number in taken)
+    assert f"about {round(sum(lesson.minutes for lesson in all_lessons()) / 60)} hours" in SYLLABUS
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("course/*.md")], ids=lambda page: page.name)
+def test_every_link_within_the_project_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor and path.suffix == ".md":
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings], target
