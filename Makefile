@@ -23,7 +23,7 @@ test-browser: $(INSTALLED)
 	$(BIN)/pytest -q -m browser
 
 test-install: $(INSTALLED)
-	$(BIN)/pytest -q -m install
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m install
 
 test-conda:
 	rm -rf .envs/conda

@@ -66,7 +66,7 @@ def test_a_handout_holds_no_solution_hidden_test_or_rubric(tmp_path):
     notebooks = "".join(text for name, text in files.items() if name.endswith(".ipynb"))
     assert not re.search("# Why: |begin_hidden|t\\.hidden|MARK SCHEME", notebooks)
     assert not [why for why in reasons() for text in files.values() if why in text]
-    assert ("scikit-image" in files["requirements.txt"]) == ("10_stereo" in LESSONS)
+    assert "scikit-image" in files["requirements.txt"]
     say(tmp_path, "handout", "2", "-o", "h.zip")
     assert "scikit-image" not in contents(tmp_path / "h.zip")["environment.yml"]
     assert "no name for a zip" in refusal(tmp_path, "handout", "2", "-o", "gradebook.db")
@@ -82,20 +82,23 @@ def test_a_mistyped_delimiter_stops_the_handout(tmp_path):
 @pytest.mark.install
 def test_a_handout_works_without_gradschool_and_what_comes_back_is_graded(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    root, home = class_with(tmp_path / "class", {}), tmp_path / "home"
+    # Between them, these import all of the toolkit's packages.
+    lessons = [LESSON, "07_clinic", "10_stereo"]
+    root, home = class_with(tmp_path / "class", {}, lessons), tmp_path / "home"
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     python, torch = tmp_path / "venv/bin/python", f"torch=={version('torch').partition('+')[0]}"
     install = [python, "-m", "pip", "install", "--no-compile"]
     run(*install, torch, "matplotlib", "ipywidgets", "ipykernel", cwd=tmp_path)
-    say(root, "handout", *LESSONS, "-o", "h.zip")
+    say(root, "handout", *lessons, "-o", "h.zip")
     zipfile.ZipFile(root / "h.zip").extractall(home)
-    for lesson in LESSONS:
+    for lesson in lessons:
         if lesson == "10_stereo":
             run(*install, "scikit-image", cwd=tmp_path)
         work = nbformat.read(home / f"{lesson}.ipynb", as_version=4)
         for cell, done in zip(work.cells, answered(lesson, solve=True).cells, strict=True):
             if (marker := marker_of(cell.source)) and marker.role == Role.ANSWER:
                 cell.source = done.source
+        nbformat.write(work, home / f"{lesson}.ipynb")
         kernel = KernelManager(client_class="jupyter_client.asynchronous.AsyncKernelClient")
         kernel.kernel_spec.argv[0] = str(python)
         NotebookClient(work, km=kernel).execute(cwd=home, cleanup_kc=True)
@@ -103,11 +106,11 @@ def test_a_handout_works_without_gradschool_and_what_comes_back_is_graded(tmp_pa
         nbformat.write(work, home / f"{lesson}.ipynb")
     (tmp_path / "inbox").mkdir()
     shutil.make_archive(tmp_path / "inbox/ada", "zip", home)
-    for lesson in LESSONS:
+    for lesson in lessons:
         say(root, "collect", lesson, tmp_path / "inbox")
     grade(root)
     rows = [line.replace('"', "").split(",") for line in say(root, "export").splitlines()[1:]]
-    assert [(row[1], int(row[4]) - int(row[2]), row[6]) for row in rows] == [(x, 3, "") for x in LESSONS]
+    assert [(row[1], int(row[4]) - int(row[2]), row[6]) for row in rows] == [(x, 3, "") for x in lessons]
 
 
 @pytest.fixture

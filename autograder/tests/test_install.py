@@ -10,7 +10,7 @@ from commands import fetch, jupyterlab, run, save
 from gradschool.grading.sample import answered
 from lesson_runner import ROOT
 
-pytestmark = pytest.mark.install
+pytestmark = [pytest.mark.install, pytest.mark.xdist_group("install")]
 
 
 @pytest.fixture(scope="module")
