@@ -135,3 +135,12 @@ def test_damaged_bytes_are_repaired_or_refused_with_a_cause():
         except Unreadable as error:
             outcomes.add(str(error)[:5])
     assert outcomes == {len(blueprint.answer_of), "it is"}
+
+
+def test_only_another_notebook_beside_the_work_is_worth_a_look(tmp_path):
+    blueprints = {LESSON: Blueprint(find_lesson(LESSON).path("source"))}
+    hand_in(tmp_path, "s", {USUAL: solved(), **{f"{LESSON}/{n}.txt": "notes" for n in range(6)}})
+    assert Submission(tmp_path / "submitted/s", LESSON, blueprints).program().flags == []
+    hand_in(tmp_path, "s", "{", f"{LESSON}/final.ipynb")
+    (flag,) = Submission(tmp_path / "submitted/s", LESSON, blueprints).program().flags
+    assert "final.ipynb: it is cut short" in flag

@@ -103,7 +103,8 @@ class Submission:
             program.flags.append(
                 f"{name} was graded, as the one with most answers. It differs from {', '.join(rivals[:5])}."
             )
-        program.flags += [f"Not graded: {problem}" for problem in problems[:5] if ".ipynb" in problem]
+        notebooks = [problem for problem in problems if ".ipynb" in problem.rpartition(": ")[0]]
+        program.flags += [f"Not graded: {problem}" for problem in notebooks[:5]]
         return program
 
     def strays(self) -> list[str]:
