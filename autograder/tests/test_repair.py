@@ -7,6 +7,7 @@ import random
 import pytest
 from nbformat import v4
 
+from classes import LESSON, USUAL, hand_in, solved
 from gradschool.cells import Role, marker_of
 from gradschool.grading import pycode
 from gradschool.grading.blueprint import Blueprint
@@ -14,7 +15,8 @@ from gradschool.grading.identity import identify
 from gradschool.grading.reading import Unreadable, parse
 from gradschool.grading.repair import repair
 from gradschool.grading.sample import answered
-from gradschool.lessons.catalog import all_lessons
+from gradschool.grading.submissions import Submission
+from gradschool.lessons.catalog import all_lessons, find_lesson
 
 BLUEPRINTS = {lesson.name: Blueprint(lesson.path("source")) for lesson in all_lessons()}
 every_lesson = pytest.mark.parametrize("lesson", BLUEPRINTS)
