@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from gradschool.check import cases, oracles
+from gradschool.check import cases, limits, oracles
 from gradschool.check.calling import Answer, Attempt, Diagnosis, diagnosed
 from gradschool.check.compare import Comparison
 from gradschool.check.composing import TRANSFORMS, Subject
@@ -162,6 +162,14 @@ class Tester(Inputs):
         given = copy_to(CPU, inputs)
         with diagnosed(Attempt(inputs), self._diagnoses), silenced(), torch_modes_restored():
             return measure(lambda: answer(*given.values()))
+
+    def saves_at_most(self, limit: int, answer: Function, /, **inputs: Any) -> None:
+        """With every float input requiring grad, the result's graph keeps no more than `limit` bytes."""
+        limits.require_saving_at_most(self.measure, limit, answer, inputs)
+
+    def loop_free(self, answer: Function, inputs: Function, *, wrt: Sequence[str] = ()) -> None:
+        """Neither pass loops over a size that `inputs` takes, as in `lambda rows: {"x": t.floats(rows)}`."""
+        limits.require_no_loop(self.measure, answer, inputs, wrt)
 
     def same(self, got: Any, expected: Any, name: str = "result", *, tolerance: float | None = None) -> None:
         with diagnosed(Attempt(expected=expected, got=got), self._diagnoses):

@@ -72,7 +72,7 @@ def failure_from(error: BaseException) -> Failure:
     if isinstance(error, NameError) and not line:
         return Failure(NOT_ATTEMPTED, f"`{error.name}` is not defined. Run the cell that defines it first.")
     if isinstance(error, KeyboardInterrupt):
-        return Failure("interrupted", f"{line}Look for a loop that never ends.")
+        return Failure("interrupted", f"{line}Look for a loop that never ends, or that takes too many steps.")
     if isinstance(error, AssertionError) and not line:
         return Failure("wrong_values", text, message="a test's condition does not hold.")
     kind = next((kind for fragment, kind in _KIND_OF_ERROR.items() if fragment in text), "raised")
