@@ -27,7 +27,7 @@ check.begin()
 show.two_cameras({"near": 4, "far": 2})
 
 # %% [markdown]
-# Here is a real pair: "Motorcycle", from the [Middlebury 2014 stereo data](https://vision.middlebury.edu/stereo/data/scenes2014/) by Scharstein, Hirschmüller, Kitajima, Krathwohl, Nešić, Wang and Westling, as it ships with scikit-image. They also measured the true disparity of the left view's pixels. Where they could not, it is `inf`. We shrink everything four times, so that the disparities 0 to 15 cover the scene.
+# Here is a real pair: "Motorcycle", from the [Middlebury 2014 stereo data](https://vision.middlebury.edu/stereo/data/scenes2014/) by Scharstein, Hirschmüller, Kitajima, Krathwohl, Nešić, Wang and Westling, as it ships with scikit-image. They also measured the true disparity of the left view's pixels. Where they could not, it is `inf`. We shrink everything to a quarter of its width and height, so that the disparities 0 to 15 cover the scene.
 
 # %%
 # Set-up: motorcycle
@@ -59,7 +59,7 @@ show.images(
 )
 
 # %% [markdown]
-# The pair is aligned so that points move only along a row: what is at `left[y, x]` is at `right[y, x - d]`. So slide the right view along by `d`, and subtract. Whatever has that disparity cancels, and goes dark. Which `d` makes the shelves vanish? Which the engine?
+# The pair is aligned so that points move only along a row: what is at `left[y, x]` is at `right[y, x - d]`. So slide the right view along by `d`, and subtract. Whatever has that disparity cancels, and goes dark. At 5, that is the shelves on the right. Which `d` makes the engine vanish? Which the front wheel?
 
 # %%
 # Demo: slide one view over the other
@@ -70,13 +70,13 @@ def draw_slid(d):
     return show.images(
         {
             f"difference of the views, at d = {d}": difference.expand(3, -1, -1),
-            f"what truly has disparity {d}": LEFT * torch.where((TRUTH - d).abs() <= 0.5, 1, 0.15),
+            f"what truly has disparity {d}": LEFT * torch.where((TRUTH - d).abs() <= 0.5, 1.5, 0.15),
         },
         alt=f"At a shift of {d}, the difference of the two views is dark where the true disparity is {d}.",
     )
 
 
-show.explore(draw_slid, d=range(3, DISPARITIES))
+show.explore(draw_slid, d=range(5, DISPARITIES))
 
 # %% [markdown]
 # That is a stereo matcher already. Stack the squared differences for every `d` into a **cost volume**, of shape height × width × disparities, and give each pixel its cheapest `d`.
@@ -94,23 +94,23 @@ show.images(
     {f"by colour: {percent_wrong(by_colour, TRUTH):.0f}% off by more than 1": by_colour, "truth": TRUTH},
     scale="disparity",
     top=15,
-    alt="Matching by colour gives a speckled map, in which the motorcycle can barely be made out.",
+    alt="Matching by colour gives a rough motorcycle, in a map that is speckled all over.",
 )
 
 # %% [markdown]
 # It fails, because one grey pixel looks much like the next. There are two cures: compare learned **features**, which describe a pixel's surroundings, and let the pixels of a row **agree** on their disparities. To learn, a gradient must come back through every stage.
 #
-# | Stage | Gives | Problem |
+# | Stage | Its result | Where you met its trouble |
 # |:--|:--|:--|
-# | features of each view | channels × height × width | B, slots; D, in-place sums |
-# | cost volume | height × width × disparities | C, padding |
-# | a sweep along each row | the same | E, a table |
-# | and a sweep back | the same | A, a flip |
+# | features of each view | channels × height × width | lesson 03, a Function's slots; lesson 05, a sum in place |
+# | cost volume | height × width × disparities | lesson 04, padding |
+# | a sweep along each row, so that its pixels agree | the same | lesson 06, a table filled in a loop |
+# | a sweep back | the same | lesson 02, a flip |
 # | loss | one number | |
 #
 # ## Features
 #
-# Features need a norm, to keep their size steady. Where batch norm averages over pixels, ours treats each pixel alone, and averages over its channels $c$:
+# A few convolutions will turn each pixel's 3 colours into 8 features. They need a norm, to keep their size steady. Where batch norm averages over pixels, ours treats each pixel alone, and averages over its channels $c$:
 #
 # $$y_c = \text{gain}_c \, \frac{x_c}{\sqrt{\operatorname{mean}_c(x_c^2) + \varepsilon}}$$
 
@@ -132,18 +132,18 @@ with show.error():
     h.sum().backward()
 
 # %% [markdown]
-# Problem D again. In lesson 05 you moved the write. But now you are the layer's author, and what a layer saves decides what its callers may do. You can make this one safe for them all, and smaller too.
+# That is problem D again: the formula saved `h`, and `+=` overwrote it. In lesson 05 you moved the write. But now you are the layer's author, and what a layer saves decides what its callers may do. You can make this one safe for them all, and smaller too.
 
 # %% [markdown] exercise="pixel_norm_function" points=4 minutes=14
 # ### A norm that no write can break
 #
 # Write `PixelNorm`, so that `PixelNorm.apply(x, gain, eps)` has the values and gradients of `norm_by_formula`, with a backward by hand. `x` has shape `(channels, height, width)`, `gain` has shape `(channels,)` and may hold zeros, and `eps` is a positive Python number.
 #
-# Backward must still be right after the caller **overwrites `x`, the result, or both**. Besides `gain`, save at most one tensor as big as `x`, and one number for each pixel.
+# Backward must still be right after the caller **overwrites `x`, the result, or both**. Besides `gain`, save at most one tensor as big as `x`, and one number for each pixel. Don't loop over the rows or the columns.
 #
 # Hint 1: Which tensor arises on the way from `x` to `y`, and is never seen by the caller? By which two routes does an entry of `x` affect it?
 #
-# Hint 2: Keep the normalised features from before the gain, and the root. Each channel acts directly, and also through the root that all the channels of its pixel share. That is batch norm's backward, with one correction instead of two, and a mean over another dimension.
+# Hint 2: Keep the normalised features from before the gain, and the root. Each channel acts directly, and also through the root that all the channels of its pixel share. That is batch norm's backward, with one correction instead of two. But the mean now runs over channels whose gains differ, so go back through the gain first.
 
 
 # %%
@@ -180,27 +180,27 @@ class PixelNorm(Function):
 # Test: pixel_norm_function
 @check.exercise("pixel_norm_function", taught="10_stereo#Features")
 def test(t):
-    def overwriting(x, gain, eps):
-        h = x.clone()
-        y = PixelNorm.apply(h, gain, eps)
-        h.zero_()
-        return y.neg_().neg_()
+    def overwriting(h, gain):
+        x = h.clone()
+        y = PixelNorm.apply(x, gain, 0.5)
+        x.zero_()
+        return y.add_(1)
 
+    x, gain = t.floats(3, 2, 4), t.floats(3)
+    given = {"x": x, "gain": gain, "eps": 0.5}
     t.diagnose(
         "path_missed",
         "it treats the root as a constant, but that depends on `x` too.",
-        when=lambda a: torch.allclose(a.got[0] * a.inputs["x"], a.inputs["grad_y"] * norm_by_formula(*given)),
+        when=lambda a: torch.allclose(a.got[0], a.inputs["grad_y"] * norm_by_formula(**given) / x),
     )
-    given = x, gain, eps = t.floats(3, 2, 4), t.floats(3), 0.5
     case = t.custom_function(PixelNorm, like=norm_by_formula)
-    case(x=x, gain=gain, eps=eps)
-    t.differentiable(overwriting, like=norm_by_formula)(x=x, gain=gain, eps=eps)
+    case(**given)
+    t.saves_at_most(x.nbytes + x[0].nbytes + gain.nbytes, PixelNorm.apply, **given)
+    t.loop_free(PixelNorm.apply, lambda rows, columns: given | {"x": t.floats(3, rows, columns)})
 
-    saved = t.measure(PixelNorm.apply, x=x.requires_grad_(), gain=gain.requires_grad_(), eps=eps).saved_bytes
-    allowed = x.nbytes + x[0].nbytes + gain.nbytes
-    t.require(
-        saved <= allowed, "saves_too_much", "it saves more than it may.", f"{saved} bytes, of {allowed}."
-    )
+    message = "it is right until the caller overwrites `x` and the result. Does it save one of them?"
+    t.diagnose("saves_callers_tensor", message, when=lambda a: "h" in a.inputs)
+    t.differentiable(overwriting, like=lambda h, gain: norm_by_formula(h, gain, 0.5) + 1)(h=x, gain=gain)
     ### BEGIN HIDDEN TESTS
     t.hidden("features that are not contiguous, and a single channel")
     case(x=t.strided(4, 3, 2), gain=t.strided(4), eps=1e-5)
@@ -395,11 +395,9 @@ class CostVolume(Function):
 # Test: cost_volume_function
 @check.exercise("cost_volume_function", taught="10_stereo#The cost volume")
 def test(t):
-    def inputs(*shape):
-        return {"left": t.floats(*shape).requires_grad_(), "right": t.floats(*shape), "outside": t.floats()}
-
-    def used(*shape):
-        return t.measure(lambda *given: CostVolume.apply(*given, 3).sum().backward(), **inputs(*shape))
+    def inputs(channels, rows, columns):
+        left, right = t.floats(channels, rows, columns), t.floats(channels, rows, columns)
+        return {"left": left, "right": right, "outside": t.floats(), "disparities": 3}
 
     t.diagnose(
         "not_shifted_back",
@@ -412,12 +410,10 @@ def test(t):
         when=lambda a: [torch.allclose(*pair) for pair in zip(a.got, a.expected)] == [True, True, False],
     )
     case = t.custom_function(CostVolume, like=volume_by_entries)
-    case(left=t.floats(2, 2, 4), right=t.floats(2, 2, 4), outside=t.floats(), disparities=3)
-
-    saved = t.measure(CostVolume.apply, **inputs(2, 3, 8), disparities=4).saved
-    t.require(sum(map(torch.numel, saved)) <= 2 * 48 + 1, "saves_too_much", "it saves more than its inputs.")
-    looped = used(12, 12, 24).operators.total() > 1.5 * used(2, 2, 4).operators.total()
-    t.require(not looped, "inner_loop", "it loops over the rows, the columns or the channels.")
+    given = inputs(channels=2, rows=2, columns=4)
+    case(**given)
+    t.saves_at_most(2 * given["left"].nbytes, CostVolume.apply, **given)
+    t.loop_free(CostVolume.apply, inputs)
     ### BEGIN HIDDEN TESTS
     t.hidden("features that are not contiguous")
     case(left=t.strided(3, 2, 5), right=t.strided(3, 2, 5), outside=t.floats(), disparities=2)
@@ -523,9 +519,8 @@ class SoftScan(Function):
 # Test: soft_scan_function
 @check.exercise("soft_scan_function", taught="10_stereo#A softer scan line")
 def test(t):
-    def used(*shape):
-        given = {"cost": t.floats(*shape).requires_grad_(), "penalty": t.floats(shape[2], shape[2])}
-        return t.measure(lambda *given: SoftScan.apply(*given).sum().backward(), **given)
+    def inputs(rows, disparities):
+        return {"cost": t.floats(rows, 4, disparities), "penalty": t.floats(disparities, disparities)}
 
     t.diagnose(
         "shares_not_one",
@@ -539,13 +534,11 @@ def test(t):
         when=lambda a: a.inputs["cost"].min() > 900 and not a.got[0].isfinite().all(),
     )
     case = t.custom_function(SoftScan, like=soft_scan_by_entries)
-    case(cost=t.floats(2, 4, 3), penalty=t.floats(3, 3))
+    case(**inputs(rows=2, disparities=3))
     case(cost=t.tensor([[[1000, 1001], [1002, 1000]]]), penalty=t.floats(2, 2))
-
-    saved = t.measure(SoftScan.apply, cost=t.floats(2, 8, 5).requires_grad_(), penalty=t.floats(5, 5)).saved
-    t.require(sum(map(torch.numel, saved)) <= 2 * 80 + 25, "saves_too_much", "it saves over two tables.")
-    looped = used(9, 6, 9).operators.total() > 1.5 * used(2, 6, 2).operators.total()
-    t.require(not looped, "inner_loop", "it loops over the rows or the disparities too.")
+    given = inputs(rows=4, disparities=6)
+    t.saves_at_most(2 * given["cost"].nbytes + given["penalty"].nbytes, SoftScan.apply, **given)
+    t.loop_free(SoftScan.apply, inputs)
     ### BEGIN HIDDEN TESTS
     t.hidden("a volume that is not contiguous")
     case(cost=t.strided(3, 5, 4), penalty=t.strided(4, 4))
@@ -558,9 +551,11 @@ def test(t):
 # %% [markdown]
 # ## There and back
 #
-# Read `softmax(-total[x])` as a pixel's belief about its disparity. It has heard only from its left. Yet there is a way to hear from the whole row. In lesson 06, the gradient of the final minimum marked the cheapest path. The gradient of the final *soft* minimum gives each entry the share of all paths that cross it.
+# Read `softmax(-total[x])` as a pixel's belief about its disparity. It has heard only from its left. How could it hear from the whole row?
 #
-# Below are parts of real rows, matched by colour, with the truth dashed. `price` scales the penalty. Where does the one-way sweep lag behind? What does too high a price erase?
+# In lesson 06, the gradient of the final minimum marked the cheapest path. The final *soft* minimum gives every path a share, and the cheap ones most. So its gradient at `cost[x, d]` adds up the shares of all the paths that cross that entry.
+#
+# Below are parts of real rows, matched by colour, with the truth dashed. A jump of one disparity costs `price`, and a longer one up to three times that. Where does the one-way sweep lag behind? What does too high a price erase?
 
 # %%
 # Demo: what each pixel of a row believes
@@ -615,7 +610,7 @@ show.tensors({"cost.grad": cost.grad[0], "softmax(-energy)": (-energy_by_paths(c
 # %% [markdown] exercise="sweep_both_ways" points=3 minutes=8
 # ### Every path, in two sweeps
 #
-# Return the table of `energy_by_paths`, differentiably, using the `scan(cost, penalty)` that is passed in. It sweeps only from left to right. Your function must serve for a scan with a hard minimum too, so leave all the minima to `scan`.
+# Return the table of `energy_by_paths`, differentiably, from **two calls** of the `scan(cost, penalty)` that is passed in. Like `soft_scan_by_entries`, it takes a whole volume and returns its totals from left to right. It may use a soft minimum or a hard one, so leave all the minima to it.
 #
 # Hint 1: Cut a path at column `x`. Which half does `scan` know about? Walking the other half from its far end, what does a step from `k` to `d` look like? What do the halves have in common?
 #
@@ -637,10 +632,18 @@ def sweep_both_ways(cost, penalty, scan):
 # Test: sweep_both_ways
 @check.exercise("sweep_both_ways", taught="10_stereo#There and back")
 def test(t):
+    def recorded(cost, penalty):
+        calls.append(cost)
+        return soft_scan_by_entries(cost, penalty)
+
+    cost, penalty, calls = t.floats(3, 3, 2), t.floats(2, 2), []
+    t.call(sweep_both_ways, cost=cost, penalty=penalty, scan=recorded)
+    t.require(len(calls) == 2, "not_two_sweeps", "it should call `scan` twice.", f"Calls: {len(calls)}.")
+
     t.diagnose(
         "cost_paid_twice",
         "each entry is too big by its own cost.",
-        when=lambda a: torch.allclose(a.got - a.expected, a.inputs["cost"]),
+        when=lambda a: torch.allclose(a.got - a.expected, cost),
     )
     t.diagnose(
         "penalty_not_mirrored",
@@ -653,7 +656,7 @@ def test(t):
         when=lambda a: torch.allclose(a.got[:, 1, :], a.expected[:, 1]),
     )
     case = t.differentiable(sweep_both_ways, like=lambda cost, penalty, _: energy_by_paths(cost, penalty))
-    case(cost=t.floats(2, 3, 2), penalty=t.floats(2, 2), scan=soft_scan_by_entries)
+    case(cost=cost, penalty=penalty, scan=soft_scan_by_entries)
     ### BEGIN HIDDEN TESTS
     t.hidden("a volume that is not contiguous, and a single column")
     case(cost=t.strided(1, 4, 3), penalty=t.strided(3, 3), scan=soft_scan_by_entries)
@@ -673,7 +676,7 @@ def test(t):
 # %% [markdown]
 # ## A truth with holes
 #
-# Now for a loss. The truth is `inf` at some pixels, so the obvious plan is to compute every pixel's error and keep the known ones. Here are two such losses. Both are finite. Are both gradients?
+# Now for a loss. The truth is `inf` at some pixels, so the obvious plan is to compute every pixel's error and keep the known ones. Here are two such losses, and both come out finite. Will their gradients?
 
 # %%
 # Demo: mask the errors afterwards
@@ -690,7 +693,7 @@ for name, error in {"absolute": torch.abs, "squared": torch.square}.items():
 # %% [markdown] exercise="expected_miss" points=3 minutes=7
 # ### A loss that steps over the holes
 #
-# `energy` has shape `(height, width, disparities)`, and `truth` has shape `(height, width)`, with `inf` where it is unknown. Return the mean of that loss over the **known** pixels, as a tensor. Unknown pixels get a gradient of zero. If no pixel is known, the loss is zero.
+# `energy` has shape `(height, width, disparities)`, and `truth` has shape `(height, width)`, with `inf` where it is unknown. Return the mean of that loss over the **known** pixels, as a tensor. Unknown pixels get a gradient of zero. If no pixel is known, the loss is zero. Don't loop over the rows or the columns: training would take far too long.
 #
 # Hint 1: Which factor of the product needs a gradient, and what is its slope at an unknown pixel?
 #
@@ -723,11 +726,21 @@ def test(t):
         "it divides by the number of all the pixels, known or not.",
         when=lambda a: torch.allclose(a.got, a.expected * a.inputs["truth"].isfinite().double().mean()),
     )
+    t.diagnose(
+        "nothing_known",
+        "with no known pixel, it divides 0 by 0.",
+        when=lambda a: a.inputs["truth"].isinf().all() and a.got.isnan(),
+    )
     beliefs = t.tensor([[[0.5, 0.25, 0.25], [0.1, 0.1, 0.8], [0.2, 0.7, 0.1]]])
     case = t.differentiable(expected_miss, wrt=["energy"])
     case(energy=5 - beliefs.log(), truth=t.tensor([[0, 2, 1]]), expect=t.tensor((0.75 + 0.3 + 0.3) / 3))
     case(energy=-beliefs.log(), truth=t.tensor([[0, torch.inf, 1.5]]), expect=t.tensor((0.75 + 0.7) / 2))
     case(energy=t.floats(1, 2, 3), truth=t.tensor([[torch.inf, torch.inf]]), expect=t.tensor(0))
+    t.loop_free(
+        expected_miss,
+        lambda rows, columns: {"energy": t.floats(rows, columns, 3), "truth": t.floats(rows, columns).abs()},
+        wrt=["energy"],
+    )
 
     ### BEGIN HIDDEN TESTS
     def by_pixels(energy, truth):
@@ -751,7 +764,7 @@ def test(t):
 # %% [markdown] exercise="rows_that_leak" points=2 minutes=5
 # ### Audit the split
 #
-# Read the function below, without calling it. The image has 12 rows, and the loss uses the first 6 rows of the result. For each model, **how many of the other 6 rows** of the image get a gradient that is not zero?
+# Read the six models below, without running them. The image has 12 rows, and the loss uses the first 6 rows of the result. For each model, **how many of the other 6 rows** of the image get a gradient that is not zero?
 #
 # Hint 1: For each operation, which rows of its input does one row of its output depend on?
 #
@@ -769,13 +782,14 @@ def rows_reached(width):
     def batch_norm(x):
         return F.batch_norm(x[None], None, None, training=True)[0]
 
+    def sweep(x):
+        return soft_scan_by_entries(x.movedim(0, 2), penalty=kernel[0, 0]).movedim(2, 0)
+
     models = {
         "three convolutions": lambda x: conv(conv(conv(x))),
         "convolution, pixel norm": lambda x: norm_by_formula(conv(x), x.new_ones(3), 1e-5),
         "convolution, batch norm": lambda x: batch_norm(conv(x)),
-        "convolution, sweep": lambda x: soft_scan_by_entries(conv(x).permute(1, 2, 0), kernel[0, 0]).movedim(
-            2, 0
-        ),
+        "convolution, sweep": lambda x: sweep(conv(x)),
         "crop, convolution, batch norm": lambda x: batch_norm(conv(x[:, :6])),
         "subtract a detached mean": lambda x: x - x.mean().detach(),
     }
@@ -827,9 +841,9 @@ def test(t):
 #
 # ## The whole model
 #
-# The model is a dict of five tensors. Both views go through the same feature network, so that their features can be compared.
+# The model is a dict of five tensors. `stem`, `kernels` and `gains` make the features, of both views alike, so that they can be compared. `outside` pads the volume.
 #
-# The penalty is looked up in `prices`, which has one entry for each jump, from −15 to 15. Given a whole matrix to learn, a model can favour the disparities that are common in the training rows, which is no help on other rows.
+# `prices` makes the penalty. It has one entry for each jump, from −15 to 15, so a jump costs the same wherever it starts. A free matrix could learn which disparities are common in the top rows, and that is no help in the bottom ones.
 
 # %%
 # Set-up: training
@@ -876,26 +890,40 @@ def short_run(step, model):
 
 # %%
 # Set-up: inspecting_a_step
-def missing_from_graph(tensor, functions):
-    """The names of those Functions that have no node in the tensor's graph."""
+# These two serve the next test. Your answer does not need them.
+def require_in_graph(t, tensor, functions):
     seen, waiting = set(), [tensor.grad_fn]
     while waiting:
         if (node := waiting.pop()) is not None and node not in seen:
             seen.add(node)
             waiting += [source for source, _ in node.next_functions]
-    nodes = {node.name() for node in seen}
-    return ", ".join(f.__name__ for f in functions if f"{f.__name__}Backward" not in nodes)
+    for name in (function.__name__ for function in functions):
+        used = any(node.name() == f"{name}Backward" for node in seen)
+        t.require(used, "part_unused", f"your `{name}` is not in the graph.")
 
 
-def gradients_applied(step, model, data, sweep=True):
-    """The gradients that the optimizer finds in two calls of `step`, at a learning rate of zero."""
-    optimizer, found = torch.optim.SGD(model.values(), lr=0), []
+def require_sound_step(t, step):
+    """Looks at the gradients that the optimizer finds, at a learning rate of zero."""
+    model, found = new_model(seed=0), []
+    optimizer = torch.optim.SGD(model.values(), lr=0)
     optimizer.register_step_pre_hook(
         lambda *_: found.append({name: p.grad.clone() for name, p in model.items() if p.grad is not None})
     )
-    for _ in range(2):
-        step(model, optimizer, *data, sweep)
-    return found
+
+    def on_patch(rows, sweep=True):
+        step(model, optimizer, *crop(slice(50, 50 + rows), slice(80, 96)), sweep)
+
+    for sweep in (True, True, False):
+        on_patch(3, sweep)
+    t.require(len(found) == 3, "no_step", "each call should take one step of the optimizer.")
+    first, again, unswept = found
+    for name in model:
+        t.require(name in first, "not_trained", f"the optimizer finds no gradient for `{name}`.")
+    fresh = torch.allclose(first["stem"], again["stem"], atol=1e-4, equal_nan=True)
+    t.require(fresh, "stale_gradient", "the same step, taken twice, finds other gradients. Are they cleared?")
+    obeyed = "prices" not in unswept or not unswept["prices"].any()
+    t.require(obeyed, "always_sweeps", "`stereo_step` sweeps even when `sweep` is false.")
+    t.loop_free(on_patch, lambda rows: {"rows": rows})  # or the run would be too slow to finish
 
 
 # %% [markdown] exercise="stereo_training" points=4 minutes=12
@@ -961,22 +989,19 @@ def stereo_step(model, optimizer, left, right, truth, sweep):
     ],
 )
 def test(t):
-    model, data = new_model(seed=0), crop(slice(50, 53), slice(80, 96))
-    pair = data[0], data[0].roll(-2, 2)  # a true disparity of 2
+    model, view = new_model(seed=0), LEFT[:, 50:53, 80:96]
+    pair = view, view.roll(-2, 2)  # a true disparity of 2
     energy = t.call(lambda: stereo_energy(model, *pair, True))
-    unused = missing_from_graph(energy, [PixelNorm, CostVolume, SoftScan])
-    t.require(not unused, "part_unused", "a Function of yours is not in the graph.", f"Missing: {unused}.")
+    require_in_graph(t, energy, [PixelNorm, CostVolume, SoftScan])
+    whole_rows = softmin(energy.movedim(2, 0))  # every path crosses every column, so the columns agree
+    t.require(whole_rows.std(1).max() < 0.01, "one_way", "its energy is not that of a sweep both ways.")
     matched = t.call(lambda: stereo_energy(model, *pair, False))[:, 8, 2].abs().max() < 1e-3
-    t.require(matched, "match_missed", "with no sweep, a perfect match should cost 0. Are the views swapped?")
+    t.require(
+        matched, "match_missed", "a perfect match should cost 0. Are the views swapped, or `sweep` unread?"
+    )
 
-    found = gradients_applied(stereo_step, model, data)
-    t.require(len(found) == 2, "no_step", "each call should take one step of the optimizer.")
-    lost = ", ".join(name for name in model if name not in found[0])
-    t.require(not lost, "not_trained", "the step finds a tensor with no gradient.", f"Missing: {lost}.")
-    fresh = torch.allclose(found[0]["stem"], found[1]["stem"], atol=1e-4, equal_nan=True)
-    t.require(fresh, "stale_gradient", "the same step, taken twice, finds other gradients. Are they cleared?")
-
-    first, last = short_run(stereo_step, new_model(seed=0))
+    require_sound_step(t, stereo_step)
+    first, last = t.call(lambda: short_run(stereo_step, new_model(seed=0)))
     t.require(isinstance(last, float), "wrong_type", "`stereo_step` should return a Python number.")
     detail = f"It goes from {first:.2f} to {last:.2f}."
     t.require(0 < last < 0.75 * first, "not_learning", "the loss does not fall by a quarter.", detail)
@@ -1074,13 +1099,13 @@ def train_and_test(steps=60, seed=0):
 
 
 # %% [markdown]
-# Every gradient came through a backward that you wrote. The untrained lines show what merely looking around a pixel is worth. In the maps, which way do errors streak, and why? What happens where the motorcycle hides the background from one camera?
+# Every gradient came through a backward that you wrote. In the table, an untrained model already beats the colours, because even random kernels look at a pixel's surroundings. In the maps, which way do errors streak, and why? What happens where the motorcycle hides the background from one camera?
 #
 # This is one seed on one scene: change `seed` before you trust a small difference. And we chose `prices` over a whole matrix after seeing held-out errors, so those are somewhat optimistic.
 #
 # ## Would training have told us?
 #
-# Suppose that we had got problem A wrong, and the blocks' kernels received their gradients mirrored. Here is the graded run, with and without that bug.
+# Suppose that we had forgotten one flip in a backward, as in lesson 02, so that the blocks' kernels received their gradients mirrored. Here is the graded run, with and without that bug.
 
 
 # %%

@@ -49,7 +49,7 @@ class PixelNorm(Function):
         return grad_x, (grad_y * unit).sum((1, 2)), None
 
 
-# %% pixel_norm_function: saved_modified
+# %% pixel_norm_function: saves_callers_tensor
 class PixelNorm(Function):
     @staticmethod
     def forward(ctx, x, gain, eps):
@@ -67,7 +67,7 @@ class PixelNorm(Function):
         return grad_x, (grad_y * unit).sum((1, 2)), None
 
 
-# %% pixel_norm_function: saved_modified
+# %% pixel_norm_function: saves_callers_tensor
 class PixelNorm(Function):
     @staticmethod
     def forward(ctx, x, gain, eps):
@@ -138,6 +138,92 @@ class PixelNorm(Function):
         return grad_x, torch.einsum("chw,chw->c", grad_y, x * r), None
 
 
+# %% pixel_norm_function: passed
+class PixelNorm(Function):
+    @staticmethod
+    def forward(ctx, x, gain, eps):
+        r = torch.rsqrt(x.pow(2).mean(0, keepdim=True) + eps)
+        n = x * r
+        ctx.save_for_backward(n, r, gain)
+        return n * gain.view(-1, 1, 1)
+
+    @staticmethod
+    def backward(ctx, g):
+        n, r, gain = ctx.saved_tensors
+        gn = g * gain.view(-1, 1, 1)
+        return r * (gn - n * (gn * n).mean(0)), (g * n).sum((1, 2)), None
+
+
+# %% pixel_norm_function: passed
+class PixelNorm(Function):
+    @staticmethod
+    def forward(ctx, x, gain, eps):
+        r = torch.rsqrt(x.pow(2).mean(0, keepdim=True) + eps)
+        n = x * r
+        ctx.save_for_backward(x.clone(), r, gain, torch.tensor(eps))
+        return n * gain.view(-1, 1, 1)
+
+    @staticmethod
+    def backward(ctx, g):
+        x, r, gain, _ = ctx.saved_tensors
+        n = x * r
+        gn = g * gain.view(-1, 1, 1)
+        return r * (gn - n * (gn * n).mean(0)), (g * n).sum((1, 2)), None
+
+
+# %% pixel_norm_function: wrong_values
+class PixelNorm(Function):
+    @staticmethod
+    def forward(ctx, x, gain, eps):
+        r = torch.rsqrt(x.pow(2).mean(0, keepdim=True) + eps)
+        n = x * r
+        ctx.save_for_backward(n, r, gain)
+        return n * gain.view(-1, 1, 1)
+
+    @staticmethod
+    def backward(ctx, g):
+        n, r, gain = ctx.saved_tensors
+        gn = g * gain.view(-1, 1, 1)
+        return r * gain.view(-1, 1, 1) * (g - n * (g * n).mean(0)), (g * n).sum((1, 2)), None
+
+
+# %% pixel_norm_function: saves_callers_tensor
+class PixelNorm(Function):
+    @staticmethod
+    def forward(ctx, x, gain, eps):
+        r = torch.rsqrt(x.pow(2).mean(0, keepdim=True) + eps)
+        n = x * r
+        ctx.save_for_backward(x.data, r, gain)
+        return n * gain.view(-1, 1, 1)
+
+    @staticmethod
+    def backward(ctx, g):
+        x, r, gain = ctx.saved_tensors
+        n = x * r
+        gn = g * gain.view(-1, 1, 1)
+        return r * (gn - n * (gn * n).mean(0)), (g * n).sum((1, 2)), None
+
+
+# %% pixel_norm_function: inner_loop
+class PixelNorm(Function):
+    @staticmethod
+    def forward(ctx, x, gain, eps):
+        r = torch.rsqrt(x.pow(2).mean(0, keepdim=True) + eps)
+        n = x * r
+        ctx.save_for_backward(n, r, gain)
+        return n * gain.view(-1, 1, 1)
+
+    @staticmethod
+    def backward(ctx, g):
+        n, r, gain = ctx.saved_tensors
+        gn = g * gain.view(-1, 1, 1)
+        return (
+            r * (gn - n * (gn * n).mean(0)),
+            sum((g[:, y] * n[:, y]).sum(1) for y in range(n.shape[1])),
+            None,
+        )
+
+
 # %% residual_features: skip_overwritten
 def residual_features(image, stem, kernels, gains, norm):
     h = F.conv2d(image, stem, padding=1)
@@ -180,6 +266,24 @@ def residual_features(image, stem, kernels, gains, norm):
     for kernel, gain in zip(kernels, gains):
         branch = F.conv2d(h.clone().relu_(), kernel, padding=1)
         h = h + norm(branch, gain)
+    return h
+
+
+# %% residual_features: passed
+def residual_features(image, stem, kernels, gains, norm):
+    h = F.conv2d(image, stem, padding=1)
+    for kernel, gain in zip(kernels, gains):
+        branch = F.conv2d(h.clamp(min=0), kernel, padding=1)
+        h = h + norm(branch, gain)
+    return h
+
+
+# %% residual_features: saved_modified
+def residual_features(image, stem, kernels, gains, norm):
+    h = F.conv2d(image, stem, padding=1)
+    for kernel, gain in zip(kernels, gains):
+        branch = F.conv2d(h.clamp(min=0), kernel, padding=1)
+        h += norm(branch, gain)
     return h
 
 
@@ -411,6 +515,108 @@ class CostVolume(Function):
         return pull.sum(3), grad_right, (grad * (match < 0)).sum(), None
 
 
+# %% cost_volume_function: passed
+class CostVolume(Function):
+    @staticmethod
+    def forward(ctx, left, right, outside, disparities):
+        C, H, W = left.shape
+        out = left.new_full((H, W, disparities), outside.item())
+        for d in range(min(disparities, W)):
+            out[:, d:, d] = (left[:, :, d:] - right[:, :, : W - d]).square().sum(0)
+        ctx.save_for_backward(left, right)
+        return out
+
+    @staticmethod
+    def backward(ctx, g):
+        left, right = ctx.saved_tensors
+        W = left.shape[2]
+        gl, gr, go = torch.zeros_like(left), torch.zeros_like(right), 0
+        for d in range(g.shape[2]):
+            go = go + g[:, :d, d].sum()
+            if d < W:
+                e = 2 * (left[:, :, d:] - right[:, :, : W - d]) * g[:, d:, d]
+                gl[:, :, d:] += e
+                gr[:, :, : W - d] -= e
+        return gl, gr, go, None
+
+
+# %% cost_volume_function: passed
+class CostVolume(Function):
+    @staticmethod
+    def forward(ctx, left, right, outside, disparities):
+        ctx.save_for_backward(left, right)
+        idx = torch.arange(left.shape[2], device=left.device)[:, None] - torch.arange(
+            disparities, device=left.device
+        )
+        return torch.where(
+            idx >= 0, (left[..., None] - right[:, :, idx.clamp(min=0)]).square().sum(0), outside
+        )
+
+    @staticmethod
+    def backward(ctx, g):
+        left, right = ctx.saved_tensors
+        idx = torch.arange(left.shape[2], device=left.device)[:, None] - torch.arange(
+            g.shape[2], device=g.device
+        )
+        e = 2 * (left[..., None] - right[:, :, idx.clamp(min=0)]) * g * (idx >= 0)
+        return (
+            e.sum(3),
+            torch.zeros_like(right).index_add_(2, idx.clamp(min=0).flatten(), -e.flatten(2)),
+            (g * (idx < 0)).sum(),
+            None,
+        )
+
+
+# %% cost_volume_function: passed
+class CostVolume(Function):
+    @staticmethod
+    def forward(ctx, left, right, outside, disparities):
+        C, H, W = left.shape
+        out = left.new_full((H, W, disparities), outside.item())
+        for d in range(min(disparities, W)):
+            out[:, d:, d] = (left[:, :, d:] - right[:, :, : W - d]).square().sum(0)
+        ctx.save_for_backward(left, *(right[:, :, : W - d] for d in range(min(disparities, W))))
+        return out
+
+    @staticmethod
+    def backward(ctx, g):
+        left, *shifted = ctx.saved_tensors
+        W = left.shape[2]
+        gl, gr, go = torch.zeros_like(left), torch.zeros_like(left), 0
+        for d in range(g.shape[2]):
+            go = go + g[:, :d, d].sum()
+            if d < W:
+                e = 2 * (left[:, :, d:] - shifted[d]) * g[:, d:, d]
+                gl[:, :, d:] += e
+                gr[:, :, : W - d] -= e
+        return gl, gr, go, None
+
+
+# %% cost_volume_function: padding_miscounted
+class CostVolume(Function):
+    @staticmethod
+    def forward(ctx, left, right, outside, disparities):
+        C, H, W = left.shape
+        out = left.new_full((H, W, disparities), outside.item())
+        for d in range(min(disparities, W)):
+            out[:, d:, d] = (left[:, :, d:] - right[:, :, : W - d]).square().sum(0)
+        ctx.save_for_backward(left, right)
+        return out
+
+    @staticmethod
+    def backward(ctx, g):
+        left, right = ctx.saved_tensors
+        W = left.shape[2]
+        gl, gr, go = torch.zeros_like(left), torch.zeros_like(right), 0
+        for d in range(min(W, g.shape[2])):
+            go = go + g[:, :d, d].sum()
+            if d < W:
+                e = 2 * (left[:, :, d:] - right[:, :, : W - d]) * g[:, d:, d]
+                gl[:, :, d:] += e
+                gr[:, :, : W - d] -= e
+        return gl, gr, go, None
+
+
 # %% soft_scan_function: shares_not_one
 class SoftScan(Function):
     @staticmethod
@@ -609,6 +815,51 @@ class SoftScan(Function):
         return grad_cost, (shares * grad_cost[:, 1:, None, :]).sum((0, 1))
 
 
+# %% soft_scan_function: passed
+class SoftScan(Function):
+    @staticmethod
+    def forward(ctx, cost, penalty):
+        total = cost.clone()
+        for x in range(1, cost.shape[1]):
+            total[:, x] += -torch.logsumexp(-(total[:, x - 1, :, None] + penalty), 1)
+        ctx.save_for_backward(total, cost, penalty)
+        return total
+
+    @staticmethod
+    def backward(ctx, g):
+        total, cost, penalty = ctx.saved_tensors
+        g = g.clone()
+        gp = torch.zeros_like(penalty)
+        for x in range(total.shape[1] - 1, 0, -1):
+            s = ((total - cost)[:, x, None] - (total[:, x - 1, :, None] + penalty)).exp() * g[:, x, None, :]
+            g[:, x - 1] += s.sum(2)
+            gp += s.sum(0)
+        return g, gp
+
+
+# %% soft_scan_function: inner_loop
+class SoftScan(Function):
+    @staticmethod
+    def forward(ctx, cost, penalty):
+        total = cost.clone()
+        for x in range(1, cost.shape[1]):
+            for d in range(len(penalty)):
+                total[:, x, d] += -torch.logsumexp(-(total[:, x - 1] + penalty[:, d]), 1)
+        ctx.save_for_backward(total, penalty)
+        return total
+
+    @staticmethod
+    def backward(ctx, g):
+        total, penalty = ctx.saved_tensors
+        g = g.clone()
+        gp = torch.zeros_like(penalty)
+        for x in range(total.shape[1] - 1, 0, -1):
+            s = torch.softmax(-(total[:, x - 1, :, None] + penalty), 1) * g[:, x, None, :]
+            g[:, x - 1] += s.sum(2)
+            gp += s.sum(0)
+        return g, gp
+
+
 # %% sweep_both_ways: cost_paid_twice
 def sweep_both_ways(cost, penalty, scan):
     from_right = scan(cost.flip(1), penalty.T).flip(1)
@@ -633,7 +884,7 @@ def sweep_both_ways(cost, penalty, scan):
     return scan(cost, penalty) + from_right - cost
 
 
-# %% sweep_both_ways: wrong_values
+# %% sweep_both_ways: not_two_sweeps
 def sweep_both_ways(cost, penalty, scan):
     return energy_by_paths(cost, penalty)
 
@@ -644,6 +895,16 @@ def sweep_both_ways(cost, penalty, scan):
     before = scan(cost, penalty) - cost
     after = scan(cost[:, mirror], penalty.transpose(0, 1))[:, mirror] - cost
     return before + cost + after
+
+
+# %% sweep_both_ways: not_two_sweeps
+def sweep_both_ways(cost, penalty, scan):
+    return torch.cat([scan(c[None], penalty) + scan(c[None].flip(1), penalty.T).flip(1) - c for c in cost])
+
+
+# %% sweep_both_ways: not_two_sweeps
+def sweep_both_ways(cost, penalty, scan):
+    return scan(cost, penalty)
 
 
 # %% expected_miss: masked_too_late
@@ -659,7 +920,7 @@ def expected_miss(energy, truth):
     return ((-energy[known]).softmax(1) * misses).sum() / truth.numel()
 
 
-# %% expected_miss: nan
+# %% expected_miss: nothing_known
 def expected_miss(energy, truth):
     known = truth.isfinite()
     misses = (torch.arange(energy.shape[2], device=energy.device) - truth[known][:, None]).abs()
@@ -683,6 +944,44 @@ def expected_miss(energy, truth):
 def expected_miss(energy, truth):
     misses = (truth[..., None] - energy.new_tensor(range(energy.shape[2]))).abs().nan_to_num(posinf=0)
     return (F.softmin(energy, -1) * misses).sum() / max(1, int((truth < torch.inf).sum()))
+
+
+# %% expected_miss: inner_loop
+def expected_miss(energy, truth):
+    total, n = energy.sum() * 0, 0
+    for y in range(truth.shape[0]):
+        for x in range(truth.shape[1]):
+            if truth[y, x].isfinite():
+                p = (-energy[y, x]).softmax(0)
+                n += 1
+                total = total + sum(p[d] * abs(d - truth[y, x]) for d in range(len(p)))
+    return total / max(n, 1)
+
+
+# %% expected_miss: wrong_dtype
+def expected_miss(energy, truth):
+    known = truth.isfinite()
+    if not known.any():
+        return torch.tensor(0.0)
+    p = (-energy[known]).softmax(-1)
+    return (p * (torch.arange(energy.shape[2]) - truth[known][:, None]).abs()).sum(1).mean()
+
+
+# %% expected_miss: wrong_values
+def expected_miss(energy, truth):
+    known = truth.isfinite()
+    if not known.any():
+        return energy.sum() * 0
+    p = (-energy[known]).softmax(-1)
+    return ((p * torch.arange(energy.shape[2])).sum(1) - truth[known]).abs().mean()
+
+
+# %% expected_miss: passed
+def expected_miss(energy, truth):
+    known = truth.isfinite()
+    beliefs, truth = (-energy).softmax(2), truth.where(known, 0)
+    misses = sum(beliefs[..., d] * (d - truth).abs() for d in range(energy.shape[2]))
+    return misses[known].mean() if known.any() else 0 * energy.sum()
 
 
 # %% rows_that_leak: wrong_prediction
@@ -924,3 +1223,87 @@ def stereo_step(model, optimizer, left, right, truth, sweep):
     optimizer.step()
     optimizer.zero_grad(set_to_none=False)
     return float(loss.detach())
+
+
+# %% stereo_training: always_sweeps
+def stereo_energy(model, left, right, sweep):
+    def norm(x, g):
+        return PixelNorm.apply(x, g, 1e-5)
+
+    fl, fr = [
+        residual_features(v, model["stem"], model["kernels"], model["gains"], norm) for v in (left, right)
+    ]
+    penalty = penalty_from(model["prices"])
+    cost = CostVolume.apply(fl, fr, model["outside"], len(penalty))
+    return sweep_both_ways(cost, penalty, SoftScan.apply) if sweep else cost
+
+
+def stereo_step(model, optimizer, left, right, truth, sweep):
+    optimizer.zero_grad()
+    loss = expected_miss(stereo_energy(model, left, right, True), truth)
+    loss.backward()
+    optimizer.step()
+    return loss.item()
+
+
+# %% stereo_training: one_way
+def stereo_energy(model, left, right, sweep):
+    def norm(x, g):
+        return PixelNorm.apply(x, g, 1e-5)
+
+    fl, fr = [
+        residual_features(v, model["stem"], model["kernels"], model["gains"], norm) for v in (left, right)
+    ]
+    penalty = penalty_from(model["prices"])
+    cost = CostVolume.apply(fl, fr, model["outside"], len(penalty))
+    return SoftScan.apply(cost, penalty) if sweep else cost
+
+
+def stereo_step(model, optimizer, left, right, truth, sweep):
+    optimizer.zero_grad()
+    loss = expected_miss(stereo_energy(model, left, right, sweep), truth)
+    loss.backward()
+    optimizer.step()
+    return loss.item()
+
+
+# %% stereo_training: raised
+def stereo_energy(model, left, right, sweep):
+    def norm(x, g):
+        return PixelNorm.apply(x, g, 1e-5)
+
+    fl, fr = [
+        residual_features(v, model["stem"], model["kernels"], model["gains"], norm) for v in (left, right)
+    ]
+    penalty = penalty_from(model["prices"])
+    cost = CostVolume.apply(fl, fr, model["outside"], 16)
+    return sweep_both_ways(cost, penalty, SoftScan.apply) if sweep else cost
+
+
+def stereo_step(model, optimizer, left, right, truth, sweep):
+    optimizer.zero_grad()
+    loss = expected_miss(stereo_energy(model, left, right, sweep), truth)
+    loss.backward()
+    optimizer.step()
+    return loss.item()
+
+
+# %% stereo_training: inner_loop
+def stereo_energy(model, left, right, sweep):
+    def norm(x, g):
+        return PixelNorm.apply(x, g, 1e-5)
+
+    fl, fr = [
+        residual_features(v, model["stem"], model["kernels"], model["gains"], norm) for v in (left, right)
+    ]
+    penalty = penalty_from(model["prices"])
+    cost = CostVolume.apply(fl, fr, model["outside"], len(penalty))
+    return torch.cat([sweep_both_ways(row[None], penalty, SoftScan.apply) for row in cost]) if sweep else cost
+
+
+def stereo_step(model, optimizer, left, right, truth, sweep):
+    optimizer.zero_grad()
+    loss = expected_miss(stereo_energy(model, left, right, sweep), truth)
+    loss.backward()
+    optimizer.step()
+    return loss.item()
