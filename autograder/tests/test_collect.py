@@ -6,9 +6,10 @@ import zipfile
 
 import pytest
 
-from classes import LESSON, class_with, download, zipped
+from classes import LESSON, class_with, download, solved, zipped
 from commands import refusal, say
 from gradschool.grading import limits
+from gradschool.grading.sample import answered
 
 NOTEBOOK = f"{LESSON}.ipynb"
 
@@ -292,3 +293,198 @@ def test_a_damaged_or_newer_ledger_is_not_overwritten(root):
         (root / "class.json").write_text(text)
         assert cause in refusal(root, "collect", "2", path)
         assert (root / "class.json").read_text() == text
+
+
+FRIDAY, SUNDAY = "Friday, 15 January 2027, 11:10 PM", "Sunday, 17 January 2027, 9:00 AM"
+
+
+def moodle_file(name, participant):
+    return f"{name}_{participant}_assignsubmission_file/a.ipynb"
+
+
+def worksheet(root, *students, time=FRIDAY):
+    """Each student is a participant id, a name and an email address."""
+    head = "Identifier,Full name,Email address,Status,Grade,Maximum Grade,Last modified (submission)\n"
+    rows = [f'Participant {x},{name},{email},Submitted,,100.00,"{time}"\n' for x, name, email in students]
+    (root / "sheet.csv").write_text(head + "".join(rows), encoding="utf-8")
+    return "--roster", "sheet.csv"
+
+
+def work_in(root):
+    return {x.partition("/")[0]: y.decode() for x, y in shelved(root).items() if x.endswith(NOTEBOOK)}
+
+
+def test_another_lessons_download_is_refused_but_one_wrong_notebook_is_not(root):
+    right, wrong = solved(), answered("01")
+    collect(root, {"ada_1234567_98765001_a.ipynb": right, "bo_1234568_98765002_a.ipynb": wrong})
+    before = snapshot(root)
+    other = {"ada_1234567_98765101_a.ipynb": wrong, "bo_1234568_98765102_a.zip": zipped({"a.ipynb": wrong})}
+    assert "is work for 01_graph" in refusal(root, "collect", "2", download(root.parent, other))
+    assert snapshot(root) == before
+
+
+def test_namesakes_who_were_taken_for_one_student_never_share_a_folder(root):
+    collect(root, {moodle_file("Wei Li", 11): "a"}, lesson="01")
+    collect(root, {moodle_file("Wei Li", 22): "b"})
+    collect(root, {moodle_file("Wei Li", 11): "a"}, *worksheet(root, (11, "Wei Li", "a@x")), lesson="01")
+    both = worksheet(root, (21, "Wei Li", "a@x"), (22, "Wei Li", "b@x"))
+    collect(root, {moodle_file("Wei Li", 21): "late a", moodle_file("Wei Li", 22): "b"}, *both)
+    assert work_in(root) == {"Wei_Li": "b", "Wei_Li_21": "late a"}
+
+
+def test_a_name_that_two_students_have_is_not_given_to_the_first(root):
+    collect(root, {moodle_file("Wei Li", 11): "a"}, lesson="01")
+    collect(root, {moodle_file("Wei Li", 12): "b"}, lesson="01")
+    assert "New to the class:\n    Wei_Li_22\n" in collect(root, {moodle_file("Wei Li", 22): "b"})
+
+
+def test_students_who_share_an_email_address_stay_apart(root):
+    for lesson, first in (("01", 11), ("02", 21)):
+        roster = worksheet(root, (first, "Al", "home@x"), (first + 1, "Bo", "home@x"))
+        collect(
+            root, {moodle_file("Al", first): "a", moodle_file("Bo", first + 1): "b"}, *roster, lesson=lesson
+        )
+    assert work_in(root) == {"Al": "a", "Bo": "b"}
+
+
+@pytest.mark.parametrize("emails", [("a@x", "b@x"), ("", "")])
+@pytest.mark.parametrize("roster_first", [False, True])
+def test_a_worksheet_entered_before_or_after_collecting_splits_no_namesake(root, emails, roster_first):
+    worksheet(root, (11, "Wei Li", emails[0]), (12, "Wei Li", emails[1]))
+    if roster_first:
+        say(root, "roster", "sheet.csv")
+    collect(root, {moodle_file("Wei Li", 11): "a", moodle_file("Wei Li", 12): "b"})
+    assert "The class has 2." in say(root, "roster", "sheet.csv")
+    assert work_in(root) == {"Wei_Li_11": "a", "Wei_Li_12": "b"}
+
+
+def test_a_blind_worksheet_in_another_language_names_nobody_by_their_status(root):
+    (root / "sheet.csv").write_text(
+        "ID,Status,Bewertung,Bestwertung,Änderbar,Abgabe,Bewertet\n"
+        'Teilnehmer/in11,Abgegeben,,"100,00",Ja,"Freitag, 15. Januar 2027, 23:10",-\n'
+        'Teilnehmer/in12,Keine Abgabe,,"100,00",Ja,-,-\n',
+        encoding="utf-8",
+    )
+    collect(root, {moodle_file("Teilnehmerin", 11): "a"}, "--roster", "sheet.csv")
+    assert work_in(root) == {"Teilnehmer_in11": "a"}
+
+
+def test_a_roster_with_nobody_in_the_download_enters_nobody(root):
+    collect(root, {moodle_file("Al", 11): "a"}, *worksheet(root, (11, "Al", "a@x")))
+    for time in (SUNDAY, "-"):
+        roster = worksheet(root, (71, "Al", "a@x"), (72, "Bo", "b@x"), time=time)
+        before = snapshot(root)
+        assert "lists nobody" in refusal(root, "collect", "2", "../download.zip", *roster)
+        assert snapshot(root) == before
+
+
+def test_a_plain_download_goes_by_the_logins_and_names_of_an_lms_roster(root):
+    (root / "sheet.csv").write_text(
+        "LastName,FirstName,ID,SIS User ID,SIS Login ID,Section\n"
+        "Doe,Jane,1234567,0091,jd@x.test,A\nRoe,Rick,1234568,0092,rr,A\n"
+        "Li,Wei,1234569,0093,wl1,A\nLi,Wei,1234570,0094,wl2,A\nStudent,Test,999999,,8f1a,A\n"
+    )
+    printed = collect(
+        root, {"jd.ipynb": "a", "Rick Roe/x.ipynb": "b", "0094.ipynb": "c"}, "--roster", "sheet.csv"
+    )
+    assert work_in(root) == {"doejane_1234567": "a", "roerick_1234568": "b", "liwei_1234570": "c"}
+    assert printed.endswith("Handed in nothing:\n    liwei_1234569\n")
+    unclear = download(root.parent, {"Wei Li.ipynb": "?"})
+    assert "'liwei_1234569' or 'liwei_1234570'" in refusal(root, "collect", "2", unclear)
+
+
+@pytest.mark.parametrize("names", [("Eve", "eve"), ("Al B", "Al_B")])
+def test_plain_names_that_would_share_a_folder_are_refused(root, names):
+    path = download(root.parent, {f"{name}.ipynb": name for name in names})
+    assert "It is not clear who" in refusal(root, "collect", "2", path)
+    assert shelved(root) == {}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {"ada_2027_1_hw.ipynb": "a", "bo_2027_1_hw.ipynb": "b"},
+            {"ada_2027_1_hw": "a", "bo_2027_1_hw": "b"},
+        ),
+        (
+            {"ada.zip": zipped({"hw.ipynb": "a", "out/run_1_20_loss.png": ""}), "bo.ipynb": "b"},
+            {"ada": "a", "bo": "b"},
+        ),
+        ({"ada.zip": zipped({"hw.ipynb": "a", "data/x.csv": ""})}, {"ada": "a"}),
+        ({"all.zip": zipped({"hw/ada.ipynb": "a", "hw/bo.ipynb": "b"})}, {"ada": "a", "bo": "b"}),
+        (
+            {f"ada_{NOTEBOOK}": "a", "ada_01_graph.ipynb": "x", "bo/01_graph/hw.ipynb": "y"},
+            {"ada": "a"},
+        ),
+        (
+            {
+                "ada_1234567_98765001_a.ipynb": "a",
+                "bo_1234568_98765002_b.zip": zipped({"b.ipynb": "b"}),
+                **{f"bo_1234568_98765002_b/{name}": "b" for name in ("b.ipynb", "x.py", "y.py")},
+            },
+            {"ada_1234567": "a", "bo_1234568": "b"},
+        ),
+        (
+            {"all.zip": zipped({moodle_file("Al", 1): "a"}), f"all/{moodle_file('Al', 1)}": "a"},
+            {"Al": "a"},
+        ),
+    ],
+    ids=["numbers", "a picture", "data", "zipped twice", "two lessons", "opened in place", "zipped and not"],
+)
+def test_layouts_that_resemble_others(root, files, expected):
+    collect(root, files)
+    assert work_in(root) == expected
+    assert {path.name for path in (root / "submitted").iterdir()} == set(expected)
+
+
+def test_a_comment_does_not_replace_a_notebook_and_an_upload_set_aside_is_listed(root):
+    printed = collect(root, {"ada_late_101_9001_hw-1.ipynb": "a", "ada_late_101_9002_hw-2.ipynb": "b"})
+    assert "ada_101: hw-1.ipynb is in superseded/" in printed
+    assert "Marked late" in printed
+    collect(root, {"ada_101_text.html": "See my notebook."})
+    assert work_in(root) == {"ada_101": "b"}
+
+
+def test_an_older_plain_download_is_known_by_its_timestamp(root):
+    for work, day in (("new", 15), ("old", 10)):
+        collect(root, {"ada/a.ipynb": work, "ada/timestamp.txt": f"2027-01-{day} 12:00:00 UTC"})
+    assert work_in(root) == {"ada": "new"}
+
+
+def test_a_resubmission_with_the_old_worksheet_is_flagged_until_a_fresh_one_comes(root):
+    collect(root, {moodle_file("Al", 1): "a"}, *worksheet(root, (1, "Al", "a@x")), "--timezone", "UTC")
+    assert "gives its old time" in collect(root, {moodle_file("Al", 1): "b"}, "--roster", "sheet.csv")
+    fresh = worksheet(root, (1, "Al", "a@x"), time=SUNDAY)
+    assert "old time" not in collect(root, {moodle_file("Al", 1): "b"}, *fresh)
+    assert shelved(root)["Al/timestamp.txt"] == b"2027-01-17 09:00:00.000000 UTC"
+    dayless = worksheet(root, (1, "Al", "a@x"), time="17 January 2027")
+    assert "with certainty" in refusal(root, "collect", "2", "../download.zip", *dayless)
+
+
+def test_dates_in_a_zip_give_way_to_a_worksheet_and_to_signs_of_two_downloads(root):
+    days = {"Al_1": (20, 0), "Bo_2": (20, 2), "Cy_3": (22, 0), "Di_4": (22, 2)}
+    files = {stamped(name, 2027, 1, day, 9, 0, second): name for name, (day, second) in days.items()}
+    collect(root, files, *worksheet(root, (1, "Al", "a@x")), "--timezone", "UTC")
+    assert [name for name in shelved(root) if "timestamp" in name] == ["Al/timestamp.txt"]
+    collect(
+        root, {stamped("Al_1", 2027, 1, 20, 9, 0, 0): "Al_1", stamped("Bo_2", 2027, 1, 9, 9, 0, 0): "Bo_2"}
+    )
+    assert shelved(root)["Al/timestamp.txt"] == b"2027-01-15 23:10:00.000000 UTC"
+
+
+def test_a_change_of_time_zone_lists_what_was_read_in_the_old_one(root):
+    collect(root, {moodle_file("Al", 1): "a"}, *worksheet(root, (1, "Al", "a@x")), "--timezone", "UTC")
+    say(root, "due", "1", "2027-01-08")
+    printed = say(root, "due", "2", "2027-01-15", "--timezone", "Europe/Berlin")
+    assert "01_graph is due Sat 2027-01-09 00:59 CET" in printed
+    assert "The submission times of 02_indexing" in printed
+    collect(root, {moodle_file("Al", 1): "a"}, "--roster", "sheet.csv")
+    assert shelved(root)["Al/timestamp.txt"] == b"2027-01-15 22:10:00.000000 UTC"
+
+
+@pytest.mark.parametrize("heading", ["student_id", "Username"])
+def test_a_registrars_roster_is_not_taken_for_a_worksheet(root, heading):
+    (root / "roster.csv").write_text(f"{heading},First,Term,Year\ns1001,Al,1,2027\ns1002,Al,2,2027\n")
+    printed = collect(root, {"s1001.ipynb": "a"}, "--roster", "roster.csv")
+    assert printed.endswith("Handed in nothing:\n    s1002\n")

@@ -143,3 +143,30 @@ def test_a_penalty_for_each_day_begun_and_extensions_before_or_after_grading(roo
     assert [rows[x]["score"] for x in ("third_day", "extended")] == ["31", "21.7"]
     say(root, "due", "2", "none")
     assert exported(root)["very_late"]["score"] == str(FULL + 3)
+
+
+def test_a_time_written_by_hand_without_a_zone_is_flagged(root):
+    for student, time in (("local", "2027-01-15 23:30"), ("zoned", "2027-01-16 00:30+01:00")):
+        hand_in(root, student, {USUAL: solved(), f"{LESSON}/timestamp.txt": time})
+    printed = grade(root)
+    assert "local: timestamp.txt was read as 2027-01-15 23:30 UTC" in printed
+    assert "zoned:" not in printed
+
+
+def test_a_dropped_lesson_comes_back_with_its_due_date(root):
+    say(root, "due", "1", "2027-01-15")
+    say(root, "drop", "1")
+    (root / "dropped/01_graph").rename(root / "source/01_graph")
+    assert "2027-01-15 23:59" in say(root, "due", "1")
+
+
+@pytest.mark.parametrize("name", ["mine.py", f"{LESSON}.ipynb.bak"])
+def test_a_solution_beside_the_master_is_not_handed_out(root, name):
+    folder = root / "source" / LESSON
+    (folder / name).write_text(EXERCISE, encoding="utf-8")
+    assert f"{name} holds “BEGIN SOLUTION”" in refusal(root, "handout", "2", "-o", "x.zip")
+    assert not (root / "x.zip").exists()
+    (folder / name).write_text("data")
+    assert f"from source/:\n    {LESSON}/{name}\n" in say(root, "handout", "2", "-o", "x.zip")
+    (root / "source/01_graph" / name).write_text("other data")
+    assert "different files named" in refusal(root, "handout", "1", "2", "-o", "x.zip")

@@ -7,7 +7,18 @@ import shutil
 
 import pytest
 
-from classes import LESSON, WRONG_FLIP, class_with, download, exported, flip_answer, grade, mark, solved
+from classes import (
+    LESSON,
+    WRONG_FLIP,
+    class_with,
+    download,
+    exported,
+    flip_answer,
+    grade,
+    hand_in,
+    mark,
+    solved,
+)
 from commands import GRADSCHOOL, refusal, run, say
 from gradschool.lms.sheets import Sheet
 
@@ -209,3 +220,48 @@ def test_any_text_is_read_as_the_csv_module_reads_it_and_written_back_unchanged(
         (tmp_path / "a.csv").write_bytes(data := text.getvalue().encode())
         sheet = Sheet(tmp_path / "a.csv")
         assert ([row.cells for row in sheet.rows], sheet.to_bytes()) == (rows, data)
+
+
+def test_the_only_column_is_not_taken_for_the_lessons_and_the_one_filled_is_named(canvas):
+    (canvas / "in.csv").write_text('Student,ID,Section,Essay (7)\n"Doe, Jane",102,A,\n')
+    assert "which column" in refusal(canvas, "export", "--format", "canvas", "--sheet", "in.csv")
+    printed = fill(canvas, "canvas", (canvas / "in.csv").read_bytes(), "--column", "Essay")[1]
+    assert "in the column “Essay (7)”. The sheet gives it no maximum, so they are out of 31." in printed
+
+
+@pytest.mark.parametrize("maximum", ['"1,000.00"', '"1,000"', "31 pts"])
+def test_a_maximum_that_is_not_certain_is_refused(canvas, maximum):
+    (canvas / "in.csv").write_text(blank(CANVAS).replace("31.00", maximum), encoding="utf-8")
+    assert "Points Possible" in refusal(canvas, "export", "--format", "canvas", "--sheet", "in.csv")
+
+
+def test_a_sheet_with_last_and_first_names_a_posting_policy_and_a_test_student(canvas):
+    sheet = (
+        "LastName,FirstName,ID,Section,Lesson 2 (4412345),Current Score\n"
+        ",,,,Manual Posting,\n,    Points Possible,,,62.00,(read only)\n"
+        "Doe,Jane,102,A,<55>,\nStudent,Test,999999,A,,\n"
+    )
+    assert fill(canvas, "canvas", blank(sheet).encode())[0] == full(sheet).encode()
+
+
+def test_a_folder_made_by_hand_is_matched_after_the_roster_was_entered(canvas):
+    (canvas / "roster.csv").write_text(blank(CANVAS), encoding="utf-8")
+    say(canvas, "roster", "roster.csv")
+    hand_in(canvas, "Al Absent", solved())
+    grade(canvas)
+    mark(canvas, "Al Absent", 2)
+    assert b"=aa,A,,30,\n" in fill(canvas, "canvas", blank(CANVAS).encode())[0]
+
+
+def test_another_lessons_worksheet_is_refused_for_work_put_in_by_hand(moodle):
+    hand_in(moodle, "Jane_Doe", "{", "01_graph/01_graph.ipynb")
+    (moodle / "in.csv").write_text(blank(MOODLE), encoding="utf-8")
+    assert "of its own" in refusal(moodle, "export", "1", "--format", "moodle", "--sheet", "in.csv")
+
+
+def test_forgetting_the_format_does_not_overwrite_the_sheet(canvas):
+    (canvas / "in.csv").write_text(blank(CANVAS), encoding="utf-8")
+    assert "add --format canvas" in refusal(canvas, "export", "-o", "in.csv")
+    assert (canvas / "in.csv").read_text(encoding="utf-8") == blank(CANVAS)
+    for _ in range(2):
+        say(canvas, "export", "-o", "grades.csv")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gradschool.cli.shared import LessonArgument, ZoneOption, listing, this_class
+from gradschool.cli.shared import OLD_ZONE, LessonArgument, ZoneOption, listing, this_class
 from gradschool.errors import UserError
 
 Exercise = Annotated[str, typer.Argument(help="Its name or number.")]
@@ -91,8 +91,9 @@ def due(
     classroom = this_class()
     name = classroom.lesson(lesson)
     with classroom.locked():
-        set_due(classroom, name, when, penalty, timezone)
+        in_old_zone = set_due(classroom, name, when, penalty, timezone)
     print(describe(classroom, name))
+    print(listing(OLD_ZONE, in_old_zone), end="")
 
 
 def extend(

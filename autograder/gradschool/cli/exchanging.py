@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gradschool.cli.shared import LESSON_HELP, LessonArgument, ZoneOption, listing, this_class
+from gradschool.cli.shared import LESSON_HELP, OLD_ZONE, LessonArgument, ZoneOption, listing, this_class
 
 Zip = Annotated[Path, typer.Option("--output", "-o", metavar="ZIP")]
 _ROSTER_HELP = "A Canvas gradebook, a Moodle grading worksheet, or a csv with a student_id column."
@@ -20,8 +20,9 @@ def handout(
     classroom = this_class()
     names = list(dict.fromkeys(map(classroom.lesson, lessons)))
     with classroom.locked():
-        write_handout(classroom, names, output)
+        extras = write_handout(classroom, names, output)
     print(f"Wrote {output}, with {', '.join(names)}.")
+    print(listing("Students also get these files from source/", extras), end="")
 
 
 def roster(sheet: Annotated[Path, typer.Argument(metavar="FILE", help=_ROSTER_HELP)]) -> None:
@@ -30,8 +31,10 @@ def roster(sheet: Annotated[Path, typer.Argument(metavar="FILE", help=_ROSTER_HE
 
     classroom = this_class()
     with classroom.locked():
+        known = classroom.known_students()
         students = add_roster(classroom, sheet)
     print(f"{sheet} lists {len(set(students))} students. The class has {len(classroom.known_students())}.")
+    print(listing("In the class, but not on this roster", sorted(set(known) - set(students))), end="")
 
 
 def collect(
@@ -62,6 +65,8 @@ def collect(
         "Older than the work already here, so kept in superseded/": result.outcomes[collecting.OLDER],
         "Marked late": [student for student, receipt in receipts.items() if receipt.late],
         "Need a look": [f"{student}: {text}" for student, x in receipts.items() for text in x.problems],
+        OLD_ZONE: result.in_old_zone,
+        "New to the class": result.strangers,
         "Not placed": result.unplaced,
         "Handed in nothing": result.missing,
     }.items():

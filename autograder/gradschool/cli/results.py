@@ -83,6 +83,11 @@ def export(
     if form == Format.CSV:
         if sheet or column or overwrite:
             raise UserError("--sheet, --column and --overwrite go with --format canvas or --format moodle.")
+        if output and output.is_file() and _holds_something_else(output):
+            raise UserError(
+                f"{output} is not an earlier export, so it was left alone. "
+                "To fill it in, add --format canvas or --format moodle. Otherwise name another file."
+            )
         return _deliver(as_csv(row for x in rows.values() for row in x).encode(errors="replace"), output)
     if not (sheet := sheet or (output if output and output.is_file() else None)):
         what = "Canvas's gradebook export" if form == Format.CANVAS else "Moodle's grading worksheet"
@@ -91,6 +96,12 @@ def export(
         raise UserError("Nobody has handed anything in, so there is nothing to fill in.")
     with classroom.locked():
         _fill(classroom, rows, form, sheet, column, overwrite, output)
+
+
+def _holds_something_else(path: Path) -> bool:
+    with path.open("rb") as file:
+        heading = file.readline(1000)
+    return bool(heading) and b"auto_score" not in heading
 
 
 def _fill(

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gradschool.grading.classroom import Classroom
 
 LESSON_HELP = "A name or number: 02_indexing, 02 or 2."
+OLD_ZONE = "The time zone has changed. These were read in the old one, and have not moved"
 LessonArgument = Annotated[str, typer.Argument(help=LESSON_HELP)]
 ZoneOption = Annotated[
     str | None,

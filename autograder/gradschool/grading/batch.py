@@ -1,6 +1,7 @@
 """Grades a lesson for a whole class."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
@@ -151,11 +152,16 @@ def _with_changed_answers(record: Record, old: Record, entry: Entry) -> Record:
 
 
 def _timestamp(submission: Submission, record: Record) -> datetime | None:
+    text = submission.exchange_file("timestamp.txt").strip()
     try:
-        return utils.parse_utc(submission.exchange_file("timestamp.txt").strip() or None)
+        moment = utils.parse_utc(text or None)
     except (ValueError, OverflowError):
         record.flags.append("timestamp.txt is not a date, so no late penalty was applied.")
         return None
+    # Written by hand, it may be a local time, or have the day before the month.
+    if moment and not re.fullmatch(r"\d{4}-\d\d-\d\d.\d\d:[\d:.]+ ?(UTC|Z|[+-]\d\d:\d\d)", text):
+        record.flags.append(f"timestamp.txt was read as {moment:%Y-%m-%d %H:%M} UTC. Check its zone.")
+    return moment
 
 
 def _as_done(

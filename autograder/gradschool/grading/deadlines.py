@@ -20,13 +20,30 @@ def _require_due(classroom: Classroom, lesson: str) -> None:
         raise UserError(f"{lesson} has no due date. Set one first: gradschool due {lesson} 2027-01-15")
 
 
+def change_zone(
+    classroom: Classroom, ledger: Ledger, timezone: str | None, *, new_due: str = "", new_times: str = ""
+) -> list[str]:
+    """Returns what was read in the old zone. `new_due` and `new_times` name a lesson about to get those."""
+    before, ledger.timezone = ledger.timezone, timezone or ledger.timezone
+    zone(ledger.timezone)
+    if ledger.timezone == before:
+        return []
+    left = []
+    for lesson in classroom.blueprints:
+        due = _due(classroom, lesson) if lesson != new_due else None
+        if due and shown(due, before) != (now := shown(due, ledger.timezone)):
+            left.append(f"{lesson} is due {now}. If that is wrong, set it again.")
+        if lesson != new_times and any(x.time for x in ledger.lessons[lesson].receipts.values()):
+            left.append(f"The submission times of {lesson}. If Moodle's are in the new zone, collect again.")
+    return left
+
+
 def set_due(
     classroom: Classroom, lesson: str, when: str | None, percent_a_day: float | None, timezone: str | None
-) -> None:
-    """Whatever is None stays as it is."""
+) -> list[str]:
+    """Whatever is None stays as it is. Returns what `change_zone` does."""
     ledger = Ledger.read(classroom.root)
-    ledger.timezone = timezone or ledger.timezone
-    zone(ledger.timezone)
+    in_old_zone = change_zone(classroom, ledger, timezone, new_due=lesson if when else "")
     if when is not None:
         due = None if when.lower() == "none" else deadline(when, ledger.timezone)
         with classroom.gradebook() as book:
@@ -36,6 +53,7 @@ def set_due(
     if percent_a_day is not None:
         ledger.lessons[lesson].percent_a_day = percent_a_day
     ledger.write(classroom.root)
+    return in_old_zone
 
 
 def grant_extension(classroom: Classroom, lesson: str, student: str, days: float) -> None:

@@ -113,6 +113,6 @@ def drop_lesson(classroom: Classroom, lesson: str) -> Path:
     shutil.move(classroom.path("source", ".", lesson), kept)
     shutil.rmtree(classroom.path("release", ".", lesson), ignore_errors=True)
     with classroom.gradebook() as book:
-        if lesson in [x.name for x in book.assignments if not x.num_submissions]:
+        if lesson in [x.name for x in book.assignments if not x.num_submissions and not x.duedate]:
             book.remove_assignment(lesson)
     return kept

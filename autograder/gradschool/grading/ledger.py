@@ -25,6 +25,8 @@ class Receipt:
     upload: int = 0
     late: bool = False
     problems: list[str] = field(default_factory=list)
+    # The time is a worksheet's, which a file's date in a zip does not replace.
+    from_sheet: bool = False
 
 
 @dataclass
@@ -41,8 +43,10 @@ class LessonLedger:
 class Ledger:
     # Empty for the machine's own.
     timezone: str = ""
-    # The student behind each id, by who gave it out: "canvas", "email" or "moodle LESSON".
+    # The student behind each id, by who gave it out: "canvas", "email", "moodle LESSON" or "moodle".
     accounts: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By student: the names and logins that an LMS has shown for them.
+    aliases: dict[str, list[str]] = field(default_factory=dict)
     lessons: dict[str, LessonLedger] = field(default_factory=lambda: defaultdict(LessonLedger))
 
     @classmethod
@@ -51,7 +55,7 @@ class Ledger:
             stored = json.loads((root / FILE).read_bytes())
             if stored["format"] > FORMAT:
                 raise UserError(f"{root / FILE} was written by a newer gradschool. Upgrade this one.")
-            ledger = cls(stored["timezone"], stored["accounts"])
+            ledger = cls(stored["timezone"], stored["accounts"], stored.get("aliases", {}))
             for name, lesson in stored["lessons"].items():
                 receipts = {student: Receipt(**x) for student, x in lesson["receipts"].items()}
                 ledger.lessons[name] = LessonLedger(**lesson | {"receipts": receipts})
@@ -63,5 +67,5 @@ class Ledger:
 
     def write(self, root: Path) -> None:
         lessons = {name: asdict(x) for name, x in self.lessons.items() if x != LessonLedger()}
-        stored = {"format": FORMAT, "timezone": self.timezone, "accounts": self.accounts, "lessons": lessons}
+        stored = {"format": FORMAT, **vars(self), "lessons": lessons}
         write_whole(root / FILE, json.dumps(stored, indent=1))

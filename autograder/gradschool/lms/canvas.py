@@ -14,7 +14,7 @@ TEST_STUDENT = "Student, Test"
 
 _AFTER_THE_ID = r"_(?:(?P<upload>[1-9]\d*)_(?P<file>.+)|(?:text|link)\.html)"
 _ANONYMOUS = re.compile(rf"(?P<name>)(?P<late>LATE_)?(?P<id>anon_[A-Za-z0-9]{{5}}){_AFTER_THE_ID}")
-_AFTER_THE_NAME = re.compile(rf"(?P<late>_LATE)?_(?P<id>[1-9]\d*){_AFTER_THE_ID}")
+_AFTER_THE_NAME = re.compile(rf"(?P<late>_LATE|_late)?_(?P<id>[1-9]\d*){_AFTER_THE_ID}")
 _ASSIGNMENT = re.compile(r"(?P<title>.*) \(\d+\)", re.DOTALL)
 
 
@@ -37,6 +37,19 @@ def claim(parts: tuple[str, ...], known_ids: Collection[str]) -> Claim | None:
     return Claim(person, file, bool(match["late"]), int(match["upload"] or 0))
 
 
+def is_download(paths: list[tuple[str, ...]], known_ids: Collection[str]) -> bool:
+    """Other files' names can look like Canvas's, as `ada_2027_1_hw.ipynb` does."""
+    claims = {parts: found for parts in paths if (found := claim(parts, known_ids))}
+    names = {x.person: x.person.accounts[0].id for x in claims.values()}
+    if not claims or any(user in known_ids for user in names.values()):
+        return bool(claims)
+    # Canvas gives an id one name, and lays its files side by side.
+    folders = [parts[:-1] for parts in claims]
+    entries = {parts[: len(folders[0]) + 1] for parts in paths}
+    together = len(set(folders)) < len(folders) or {x[:-1] for x in entries} == set(folders)
+    return len(set(names.values())) == len(names) and together and 2 * len(claims) >= len(entries)
+
+
 def without_attempt(file: str) -> str:
     """Canvas calls a second upload of `a.ipynb` `a-1.ipynb`."""
     return re.sub(r"(?:-\d+)+(?=\.\w+$)", "", file)
@@ -49,7 +62,7 @@ class Gradebook:
         if not tops:
             raise UserError(f"{sheet.path} is not a Canvas gradebook: it has no Student and ID columns.")
         self._head = tops[0]
-        self._points = next((row for row in sheet.rows if "Points Possible" in row[0]), None)
+        self._points = next((row for row in sheet.rows if "Points Possible" in row.cells), None)
 
     def lines(self) -> list[Line]:
         user, lines = self._head.find("ID") or 0, []
@@ -59,7 +72,8 @@ class Gradebook:
                 label = ", ".join(row.cells[:user])
                 logins = [row[self._head.find(x)] for x in ("SIS Login ID", "SIS User ID")]
                 name = re.sub(r"\W", "", label).lower()
-                aliases = (*logins, logins[0].partition("@")[0], account)
+                spoken = " ".join(reversed(label.split(", ")))
+                aliases = (*logins, logins[0].partition("@")[0], account, label, spoken, name)
                 lines.append(Line(_person(name, account, *aliases), row, label))
         return lines
 
@@ -97,5 +111,11 @@ class Gradebook:
         return f"The sheet has: {'; '.join(headings) or 'none. Publish the assignment, and export again'}."
 
     def grade_column(self, index: int) -> GradeColumn:
-        maximum = number_in(self._points[index]) if self._points else None
-        return GradeColumn(index, maximum, [index, *self.assignments()])
+        text = self._points[index] if self._points else ""
+        # 1,000 could be one or a thousand.
+        if text and (number_in(text) is None or re.search(r"[.,]\d{3}$", text)):
+            raise UserError(
+                f"{self._sheet.path}: the Points Possible of {self._head[index]}, {text!r}, "
+                "cannot be read with certainty. Write it like 1000 or 27.5."
+            )
+        return GradeColumn(index, self._head[index], number_in(text), [index, *self.assignments()])

@@ -51,8 +51,6 @@ class Filler:
         }
         claims = Counter(column for columns in about.values() for column in columns)
         found = {x: about[x][0] for x in self.standings if len(about[x]) == 1 and claims[about[x][0]] == 1}
-        if not claims and len(book.assignments()) == len(self.standings) == 1:
-            return dict(zip(self.standings, book.assignments(), strict=True))
         if not found:
             raise UserError(
                 f"It is not clear which column is for {' or '.join(self.standings)}. {book.listed()}\n"
@@ -69,7 +67,9 @@ class Filler:
             for name, lines in lessons.items()
             if any(x.person.accounts[0].id in issued[name] for x in lines)
         ]
-        if not fitting and all(issued.values()):
+        participants = {x.person.accounts[0].id for lines in lessons.values() for x in lines}
+        elsewhere = [self.ledger.accounts.get(moodle.issuer(x), {}) for x in self.classroom.blueprints]
+        if not fitting and (all(issued.values()) or any(participants & x.keys() for x in elsewhere)):
             raise UserError(
                 f"{self.sheet.path} has none of the participants collected for {' or '.join(lessons)}. "
                 "Each Moodle assignment has a worksheet of its own."
@@ -83,14 +83,26 @@ class Filler:
             raise UserError(f"There is work for {lessons}. {question}: gradschool export LESSON ...")
         return next(iter(self.standings))
 
+    def _students(self, lines: list[Line], standings: dict[str, Standing]) -> list[str | None]:
+        """A roster enters a student under its own name for them. Their work may be in a hand-made folder."""
+        people = [line.person for line in lines]
+        students = People(self.ledger, standings).find(people)
+        working = {student for student, x in standings.items() if x.status != MISSING}
+        linked = {student for issued in self.ledger.accounts.values() for student in issued.values()}
+        by_hand = People(Ledger(), working - linked - set(students)).find(people)
+        return [x if x in working else folder or x for x, folder in zip(students, by_hand, strict=True)]
+
     def _fill(self, lesson: str, lines: list[Line], column: GradeColumn, *, capped: bool = False) -> Filled:
         result, by_student = Filled(lesson), {x.student: x for x in self.standings[lesson]}
         exported = self.ledger.lessons[lesson].exported
         points = self.standings[lesson][0].max_score
         scale = column.maximum / points if column.maximum and points else 1
+        result.remarks.append(f"They are in the column “{column.heading}”.")
+        if not column.maximum:
+            result.remarks.append(f"The sheet gives it no maximum, so they are out of {points:g}.")
         if scale != 1:
             result.remarks.append(f"Scaled from {points:g} points to the sheet's {column.maximum:g}.")
-        students = People(self.ledger, by_student).find([line.person for line in lines])
+        students = self._students(lines, by_student)
         grades: list[tuple[Row, float]] = []
         for line, student in zip(lines, students, strict=True):
             standing, present = by_student.get(student or ""), line.row[column.index]

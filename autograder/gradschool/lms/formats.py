@@ -32,6 +32,7 @@ class Line:
 @dataclass(frozen=True)
 class GradeColumn:
     index: int
+    heading: str
     # What the LMS marks it out of, if the sheet says.
     maximum: float | None
     # The columns that show how this sheet writes numbers.

@@ -10,6 +10,7 @@ from gradschool.grading.releases import update_release
 from gradschool.lms.bundles import package_files, packages_needed, write_zip
 
 _NOT_FOR_NOTEBOOKS = ("cli", "grading", "lessons", "lms", "__main__.py", "environment.py", "text.py")
+_DELIMITERS = {x.strip("#= ").removesuffix("S"): x for x in (BEGIN_SOLUTION, BEGIN_HIDDEN, BEGIN_RUBRIC)}
 _TOOLKIT_NEEDS = ("torch", "numpy", "matplotlib", "ipywidgets")
 
 _README = """\
@@ -47,14 +48,32 @@ dependencies:
 {packages}"""
 
 
-def write_handout(classroom: Classroom, lessons: list[str], path: Path) -> None:
+def write_handout(classroom: Classroom, lessons: list[str], path: Path) -> list[str]:
+    """Returns the instructor's own files that went into it."""
     files: dict[str, bytes | str] = {}
+    extras = []
     for lesson in lessons:
+        beside = classroom.lesson_files(lesson)
+        for name, content in beside.items():
+            if words := _secret_in(content.decode(errors="ignore").replace("\0", "")):
+                raise UserError(
+                    f"source/{lesson}/{name} holds “{words}”, and students get every file in that folder, "
+                    "so no handout was made. Move it elsewhere."
+                )
+            if files.setdefault(name, content) != content:
+                raise UserError(
+                    f"Two of these lessons have different files named {name}. Hand them out apart."
+                )
+            extras.append(f"{lesson}/{name}")
         update_release(classroom, lesson)
         name = f"{lesson}.ipynb"
-        notebook = (classroom.path("release", ".", lesson) / name).read_text(encoding="utf-8")
-        _require_no_secrets(lesson, notebook)
-        files |= {name: notebook, **classroom.lesson_files(lesson)}
+        files[name] = notebook = (classroom.path("release", ".", lesson) / name).read_text(encoding="utf-8")
+        # nbgrader passes over a delimiter that is mistyped, or that a changed setting no longer names.
+        if words := _secret_in(notebook):
+            raise UserError(
+                f"The students' copy of {lesson} would still hold “{words}”, so no handout was made. "
+                f"In source/, write that line exactly as: {_DELIMITERS[words]}"
+            )
     needed = packages_needed((classroom.blueprints[x] for x in lessons), _TOOLKIT_NEEDS)
     others = [*(name for name in needed if name != "torch"), "jupyterlab"]
     files |= {
@@ -63,14 +82,9 @@ def write_handout(classroom: Classroom, lessons: list[str], path: Path) -> None:
         "environment.yml": _ENVIRONMENT.format(packages="".join(f"  - {name}\n" for name in others)),
     }
     write_zip(path, files | package_files(without=_NOT_FOR_NOTEBOOKS))
+    return extras
 
 
-def _require_no_secrets(lesson: str, notebook: str) -> None:
-    """nbgrader passes over a delimiter that is mistyped, or that a changed setting no longer names."""
-    for delimiter in (BEGIN_SOLUTION, BEGIN_HIDDEN, BEGIN_RUBRIC):
-        words = delimiter.strip("#= ").removesuffix("S")
-        if words in " ".join(notebook.upper().split()):
-            raise UserError(
-                f"The students' copy of {lesson} would still hold “{words}”, so no handout was made. "
-                f"In source/, write that line exactly as: {delimiter}"
-            )
+def _secret_in(text: str) -> str | None:
+    plain = " ".join(text.upper().split())
+    return next((words for words in _DELIMITERS if words in plain), None)

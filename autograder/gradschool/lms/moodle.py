@@ -1,12 +1,13 @@
 """Moodle: the zip from Download all submissions, and an assignment's grading worksheet."""
 
 import re
+from collections import Counter
 from datetime import datetime
 from itertools import pairwise
 
 from gradschool.errors import UserError
 from gradschool.lms.formats import Claim, GradeColumn, Line
-from gradschool.lms.people import Account, Person
+from gradschool.lms.people import ANY_ASSIGNMENT, Account, Person
 from gradschool.lms.sheets import Sheet, number_in
 
 _PREFIX = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_(?P<plugin>[a-z]+)_?(?P<file>.*)")
@@ -20,11 +21,18 @@ def issuer(lesson: str) -> str:
     return f"moodle {lesson}"
 
 
+def _accounts(participant: str, name: str, lesson: str | None) -> list[Account]:
+    """The second lets a worksheet be matched without being told its lesson."""
+    letters = "".join(filter(str.isalpha, name))
+    own = [Account(issuer(lesson), participant)] if lesson else []
+    return [*own, Account(ANY_ASSIGNMENT, f"{participant} {letters}")]
+
+
 def claim(parts: tuple[str, ...], lesson: str) -> Claim | None:
     """From `NAME_PARTICIPANTID_assignsubmission_file/FILE`, or the same with `_FILE`."""
     for depth, part in enumerate(parts):
         if match := _PREFIX.fullmatch(part):
-            person = Person(match["name"], (Account(issuer(lesson), match["id"]),))
+            person = Person(match["name"], tuple(_accounts(match["id"], match["name"], lesson)))
             inner = tuple(filter(None, (match["file"], *parts[depth + 1 :])))
             return Claim(person, inner if match["plugin"] == "file" else ())
     return None
@@ -47,13 +55,21 @@ class Worksheet:
             )
         self._head = heads[0]
         self._columns = [[row[column] for row in self._rows] for column in range(len(self._head.raw))]
+        # Other tables have ids like s1234 too, but not the time of each grade.
+        self._dated = [
+            column
+            for column, cells in enumerate(self._columns)
+            if any(cells) and all(x in ("", "-") or (_CLOCK.search(x) and len(x) > 10) for x in cells)
+        ]
+        if not self._dated and self._head.find("Identifier") != 0:
+            raise UserError(f"{sheet.path} is not a Moodle grading worksheet: it has no column of times.")
 
     def _maximum_column(self) -> int | None:
         """It is the same number in every row, and follows the grades."""
         fitting = [
             column
             for column, (before, cells) in enumerate(pairwise(self._columns), start=1)
-            if len(set(cells)) == 1 and number_in(cells[0])
+            if len(set(cells)) == 1 and number_in(cells[0]) and column < max(self._dated, default=0)
             if all(x in ("", "-") or number_in(x) is not None for x in before)
         ]
         return self._head.find("Maximum grade") or (fitting[-1] if fitting else None)
@@ -65,19 +81,23 @@ class Worksheet:
         index = self._head.find(heading) if heading else self._head.find("Grade") or maximum - 1
         if index is None:
             raise UserError(f"{self._path} has no column {heading!r}. It has: {'; '.join(self._head.cells)}.")
-        return GradeColumn(index, number_in(self._columns[maximum][0]), [maximum, index])
+        return GradeColumn(index, self._head[index], number_in(self._columns[maximum][0]), [maximum, index])
 
     def lines(self, lesson: str | None, *, with_times: bool = False) -> list[Line]:
-        emails = next((i for i, cells in enumerate(self._columns) if all("@" in x for x in cells)), None)
-        # With blind marking, the second column is the status, and most rows say the same.
-        named = len(set(self._columns[1])) > len(self._rows) / 2 and self._head.find("Status") != 1
+        maximum = self._maximum_column()
+        emails = next((i for i, x in enumerate(self._columns[:maximum]) if "@" in "".join(x)), None)
+        addresses = Counter(row[emails].casefold() for row in self._rows)
+        # With blind marking there are no names: the status comes second, and the grade soon after.
+        varied = len(set(self._columns[1])) > len(self._rows) / 2
+        named = emails is not None or (varied and maximum != 3 and self._head.find("Status") != 1)
         names = self._head.find("Full name") or (1 if named else None)
         times = self._time_column() if with_times else None
         lines = []
         for row in self._rows:
             participant, email = re.findall(r"\d+", row[0])[0], row[emails].casefold()
-            accounts = [Account(issuer(lesson), participant)] if lesson else []
-            accounts += [Account("email", email)] if email else []
+            accounts = _accounts(participant, row[names] or row[0], lesson)
+            # A site may let accounts share an address.
+            accounts += [Account("email", email)] if email and addresses[email] == 1 else []
             logins = (email, email.partition("@")[0], row[self._head.find("Username")])
             person = Person(row[names] or row[0], tuple(accounts), logins)
             lines.append(Line(person, row, row[names] or row[0], self._time(row[times])))
@@ -85,8 +105,7 @@ class Worksheet:
 
     def _time_column(self) -> int | None:
         """The time of the submission comes first after the maximum, and that of the grade second."""
-        later = range((self._maximum_column() or len(self._columns)) + 1, len(self._columns))
-        dated = (i for i in later if all(x == "-" or _CLOCK.search(x) for x in self._columns[i]))
+        dated = (i for i in self._dated if i > (self._maximum_column() or 0))
         return self._head.find("Last modified (submission)") or next(dated, None)
 
     def _time(self, text: str) -> datetime | None:
@@ -94,10 +113,11 @@ class Worksheet:
 
         if text in ("", "-"):
             return None
-        ambiguous = re.match(r"\d\d?[./-]\d\d?[./-]", text)
+        ambiguous = re.match(r"\d\d?[./-]\d\d?[./-]", text) or not _CLOCK.search(text)
         if ambiguous or not (moment := dateparser.parse(text, settings={"STRICT_PARSING": True})):
             raise UserError(
                 f"{self._path}: the time {text!r} cannot be read with certainty. "
-                "Use the worksheet as Moodle wrote it, with the month's name."
+                "Use the worksheet as Moodle wrote it, with the month's name and the hour; "
+                "or download it again with Moodle set to English."
             )
         return moment

@@ -1,14 +1,17 @@
 """Decides which of the class's students a name in a download or a sheet is."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gradschool.errors import UserError
 from gradschool.grading.ledger import Ledger
 
 _LONGEST_BYTES = 100
+# The one issuer from whom a student has many ids: one for each Moodle assignment.
+ANY_ASSIGNMENT = "moodle"
 
 
 class Account(NamedTuple):
@@ -36,45 +39,83 @@ def _key(name: str) -> str:
     return folder_name(name).casefold()
 
 
+def _keys(person: Person) -> list[str]:
+    return list(dict.fromkeys(_key(name) for name in (*person.aliases, person.name) if name))
+
+
 class People:
     def __init__(self, ledger: Ledger, students: Iterable[str]) -> None:
-        self._accounts = ledger.accounts
-        linked = [student for issued in self._accounts.values() for student in issued.values()]
-        self._students = {_key(student): student for student in [*linked, *students]}
+        self._accounts, self._aliases = ledger.accounts, ledger.aliases
+        self._students = {*students, *(x for issued in self._accounts.values() for x in issued.values())}
+        self._bearers: dict[str, set[str]] = defaultdict(set)
+        for student in self._students:
+            for name in (student, *self._aliases.get(student, ())):
+                self._bearers[_key(name)].add(student)
 
     def find(self, people: Sequence[Person]) -> list[str | None]:
-        """By account, or else by a name that only one of `people` has."""
-        bearers = Counter(
-            key for x in people for key in {_key(name) for name in (x.name, *x.aliases) if name}
-        )
-        by_account = [self._by_account(person) for person in people]
+        """By the surest sign that each has. A student whom two of `people` could be is neither's."""
+        distinct = list(dict.fromkeys(people))
+        uses = Counter(key for person in distinct for key in _keys(person))
+
+        def by_other_account(person: Person) -> str | None:
+            known = filter(None, map(self._holder, person.accounts[1:]))
+            return next((x for x in known if self._may_hold(x, person.accounts[:1])), None)
 
         def by_name(person: Person) -> str | None:
-            keys = [_key(name) for name in (*person.aliases, person.name) if name]
-            named = [self._students[key] for key in keys if bearers[key] == 1 and key in self._students]
-            return next((x for x in named if x not in by_account and self._may_be(person, x)), None)
+            bearers = (self._bearers.get(key, set()) for key in _keys(person) if uses[key] == 1)
+            sole = (student for students in bearers if len(students) == 1 for student in students)
+            return next((x for x in sole if self._may_hold(x, person.accounts)), None)
 
-        return [student or by_name(person) for person, student in zip(people, by_account, strict=True)]
+        found = {person: student for person in distinct if (student := self._by_own_id(person))}
+        for sign in (by_other_account, by_name):
+            guesses = {person: x for person in distinct if person not in found and (x := sign(person))}
+            claims = Counter([*found.values(), *guesses.values()])
+            found |= {person: x for person, x in guesses.items() if claims[x] == 1}
+        return [found.get(person) for person in people]
 
     def admit(self, people: Sequence[Person]) -> list[str]:
         """Like `find`, but those who are new get a name. Their accounts are entered in the ledger."""
-        namesakes = Counter(_key(person.name) for person in people)
-        admitted = []
-        for person, student in zip(people, self.find(people), strict=True):
-            if student is None:
-                student = folder_name(person.name)
-                if person.accounts and (namesakes[_key(student)] > 1 or _key(student) in self._students):
-                    student = f"{student}_{folder_name(person.accounts[0].id)}"
-                self._students[_key(student)] = student
-            for issuer, account in person.accounts:
-                self._accounts.setdefault(issuer, {})[account] = student
-            admitted.append(student)
-        return admitted
+        found = dict(zip(people, self.find(people), strict=True))
+        namesakes = Counter(_key(person.name) for person in found)
+        admitted = {}
+        for person, known in found.items():
+            student = known or folder_name(person.name)
+            if not known and (namesakes[_key(student)] > 1 or _key(student) in self._bearers):
+                if not person.accounts:
+                    raise self._unclear(person, found)
+                student = f"{student}_{folder_name(person.accounts[0].id.partition(' ')[0])}"
+            admitted[person] = student
+        for person, student in admitted.items():
+            self._enter(person, student)
+        return [admitted[person] for person in people]
 
-    def _by_account(self, person: Person) -> str | None:
-        known = (self._accounts.get(issuer, {}).get(account) for issuer, account in person.accounts)
-        return next(filter(None, known), None)
+    def _enter(self, person: Person, student: str) -> None:
+        self._students.add(student)
+        for issuer, account in person.accounts:
+            self._accounts.setdefault(issuer, {})[account] = student
+        if person.accounts:
+            self._aliases[student] = sorted({*self._aliases.get(student, ()), *_keys(person)})
+        for key in (_key(student), *self._aliases.get(student, ())):
+            self._bearers[key].add(student)
 
-    def _may_be(self, person: Person, student: str) -> bool:
-        """Not if someone with another id from the same issuer is that student."""
-        return not any(student in self._accounts.get(issuer, {}).values() for issuer, _ in person.accounts)
+    def _unclear(self, person: Person, others: Iterable[Person]) -> UserError:
+        key = _key(person.name)
+        rivals = {*self._bearers.get(key, ()), *(x.name for x in others if _key(x.name) == key)}
+        return UserError(
+            f"It is not clear who {person.name!r} is: the name could stand for "
+            f"{' or '.join(map(repr, sorted(rivals)))}. Nothing was changed.\n"
+            "Name each student once, by their id in the export. Ids must differ in more than case."
+        )
+
+    def _holder(self, account: Account) -> str | None:
+        return self._accounts.get(account.issuer, {}).get(account.id)
+
+    def _by_own_id(self, person: Person) -> str | None:
+        if person.accounts:
+            return self._holder(person.accounts[0])
+        return person.name if person.name in self._students else None
+
+    def _may_hold(self, student: str, accounts: Iterable[Account]) -> bool:
+        """Not if they have another id from the same issuer."""
+        issuers = (issuer for issuer, _ in accounts if issuer != ANY_ASSIGNMENT)
+        return not any(student in self._accounts.get(issuer, {}).values() for issuer in issuers)

@@ -26,6 +26,20 @@ def claim(parts: tuple[str, ...], lesson: str, lessons: Collection[str]) -> Clai
     return Claim(Person(name), tuple(inner)) if name and name not in lessons else None
 
 
+def other_lesson(parts: tuple[str, ...], lesson: str, lessons: Collection[str]) -> str | None:
+    """The lesson that `STUDENT_LESSON.ipynb` or `STUDENT/LESSON/...` names, if it is not this one."""
+    names = "/".join(parts[:2] if len(parts) > 2 else parts[:1])
+    return None if lesson in names else next((x for x in lessons if x in names), None)
+
+
+def is_download(paths: list[tuple[str, ...]], lesson: str, lessons: Collection[str]) -> bool:
+    """Whether a zip holds several students' work, and not one's."""
+    work = [parts for parts in paths if _WORK.fullmatch(parts[-1])]
+    depth = wrapper_depth(work, lesson, lessons, "")
+    claims = [claim(parts[depth:], lesson, lessons) for parts in work]
+    return all(claims) and len({x.person for x in claims if x}) > 1
+
+
 def wrapper_depth(paths: list[tuple[str, ...]], lesson: str, lessons: Collection[str], download: str) -> int:
     """How many of the leading folders only wrap the class's work, and are not one student's."""
     if not paths or len({parts[0] for parts in paths}) > 1 or min(map(len, paths)) < 2:

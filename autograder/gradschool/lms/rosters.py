@@ -15,11 +15,12 @@ from gradschool.lms.sheets import Sheet
 def read_roster(path: Path, lesson: str | None = None) -> list[Line]:
     """`lesson` is the assignment that a Moodle worksheet belongs to. Its times are then read too."""
     sheet = Sheet(path)
+    if sheet.rows and sheet.rows[0].find("student_id") is not None:
+        return plain.lines(sheet)
     with suppress(UserError):
         return [line for line in canvas.Gradebook(sheet).lines() if line.label != canvas.TEST_STUDENT]
     try:
         worksheet = moodle.Worksheet(sheet)
-        worksheet.grade_column()
     except UserError:
         if lines := plain.lines(sheet):
             return lines

@@ -1,15 +1,18 @@
 """Sorts a download's files into a parcel for each person."""
 
+import filecmp
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from gradschool.grading import limits
+from gradschool.grading.archives import is_litter
 from gradschool.grading.submissions import EXCHANGE_FILES
 from gradschool.lms import canvas, moodle, plain
 from gradschool.lms.downloads import Item, Refused, Unpacker
@@ -18,7 +21,7 @@ from gradschool.lms.people import Person
 
 CANVAS, MOODLE, PLAIN = "Canvas", "Moodle", "plain"
 _DEEPEST_ZIP = 3
-_TIME_TO_ZIP = timedelta(minutes=5)
+_TIME_TO_ZIP = timedelta(seconds=10)
 _LONGEST_NAME_BYTES = 200
 
 
@@ -47,11 +50,8 @@ class Sorter:
     def parcels(self, download: Path) -> list[Parcel]:
         items = self._without_outer_zips(self.unpacker.items_in(download))
         owned: dict[object, list[tuple[Claim, Item]]] = defaultdict(list)
-        for item, claim in zip(items, self._claims(items, download.stem), strict=True):
-            if claim is None:
-                self.unplaced.append(f"{item.name}: its name does not say whose it is.")
-            else:
-                owned[claim.person.accounts or claim.person.name.casefold()].append((claim, item))
+        for claim, item in self._claimed(items, download.stem):
+            owned[claim.person.accounts[:1] or claim.person.name].append((claim, item))
         parcels = [self._parcel(pairs) for pairs in owned.values()]
         if self.system != MOODLE or _are_times_of_zipping([x.stamp for x in parcels if x.stamp]):
             parcels = [replace(parcel, stamp=None) for parcel in parcels]
@@ -63,10 +63,10 @@ class Sorter:
     def _is_a_download(self, item: Item, alone: bool) -> bool:
         if item.is_zip and not self._from_an_lms(item.parts):
             with suppress(Exception), zipfile.ZipFile(item.path) as archive:
-                paths = [tuple(name.split("/")) for name in archive.namelist()]
-                owners = {x.person for path in paths if (x := plain.claim(path, self.lesson, self.lessons))}
-                ones_own = any(path == (f"{self.lesson}.ipynb",) for path in paths)
-                return any(map(self._from_an_lms, paths)) or (alone and len(owners) > 1 and not ones_own)
+                names = [tuple(x.split("/")) for x in archive.namelist() if not x.endswith("/")]
+                paths = [parts for parts in names if not any(map(is_litter, parts))]
+                is_plain = alone and plain.is_download(paths, self.lesson, self.lessons)
+                return is_plain or self._system_of(paths) != PLAIN
         return False
 
     def _without_outer_zips(self, items: list[Item]) -> list[Item]:
@@ -81,38 +81,52 @@ class Sorter:
             )
         ]
 
-    def _claims(self, items: list[Item], download: str) -> list[Claim | None]:
+    def _system_of(self, paths: list[tuple[str, ...]]) -> str:
+        if any(moodle.claim(parts, self.lesson) for parts in paths):
+            return MOODLE
+        return CANVAS if canvas.is_download(paths, self.canvas_ids) else PLAIN
+
+    def _claimed(self, items: list[Item], download: str) -> Iterator[tuple[Claim, Item]]:
         paths = [item.parts for item in items]
-        if any(claims := [moodle.claim(parts, self.lesson) for parts in paths]):
-            self.system = MOODLE
-            return claims
-        claims = [canvas.claim(parts, self.canvas_ids) for parts in paths]
-        # Canvas's files lie side by side. One such name in a student's own folder means nothing.
-        folders = [parts[:-1] for parts, claim in zip(paths, claims, strict=True) if claim]
-        together = len(set(folders)) < len(folders) or len({parts[:-1] for parts in paths}) == 1
-        if folders and together and 2 * len(folders) >= len(paths):
-            self.system = CANVAS
-            return claims
-        depth = plain.wrapper_depth(paths, self.lesson, self.lessons, download)
-        return [plain.claim(parts[depth:], self.lesson, self.lessons) for parts in paths]
+        self.system = self._system_of(paths)
+        depth = plain.wrapper_depth(paths, self.lesson, self.lessons, download) if self.system == PLAIN else 0
+        for item in items:
+            if self.system == MOODLE:
+                claim = moodle.claim(item.parts, self.lesson)
+            elif self.system == CANVAS:
+                claim = canvas.claim(item.parts, self.canvas_ids)
+            elif other := plain.other_lesson(item.parts[depth:], self.lesson, self.lessons):
+                self.unplaced.append(f"{item.name}: it is named for {other}.")
+                continue
+            else:
+                claim = plain.claim(item.parts[depth:], self.lesson, self.lessons)
+            if claim:
+                yield claim, item
+            else:
+                self.unplaced.append(f"{item.name}: its name does not say whose it is.")
 
     def _parcel(self, pairs: list[tuple[Claim, Item]]) -> Parcel:
         pairs.sort(key=lambda pair: -pair[0].upload)
         newest = pairs[0][0]
         stamp = max((item.stamp for _, item in pairs if item.stamp), default=None)
         parcel = Parcel(newest.person, late=newest.late, upload=newest.upload, stamp=stamp)
-        uploaded: set[str] = set()
+        uploaded: dict[str, Item] = {}
         for claim, item in pairs:
             if not claim.parts:
                 continue
             own = replace(item, parts=claim.parts)
-            if claim.upload and canvas.without_attempt(own.name) in uploaded:
-                _put(parcel.earlier, own)
+            name = canvas.without_attempt(own.name) if claim.upload else own.name
+            # A folder may hold a download both zipped and unzipped.
+            if name in uploaded and filecmp.cmp(own.path, uploaded[name].path, shallow=False):
                 continue
-            uploaded.add(canvas.without_attempt(own.name))
+            if name in uploaded and claim.upload:
+                _put(parcel.earlier, own)
+                parcel.problems.append(f"{own.name} is in superseded/: {uploaded[name].name} came later.")
+                continue
+            uploaded[name] = own
             for file in self._opened(own, parcel.problems):
                 # A student must not be able to hand in a time of their own choosing.
-                if file.name not in EXCHANGE_FILES or (self.system == PLAIN and file is own):
+                if file.name.lower() not in EXCHANGE_FILES or (self.system == PLAIN and file is own):
                     _put(parcel.files, file)
         if not parcel.files:
             parcel.problems.append("They handed in no file: only text, a link or an empty archive.")
@@ -136,7 +150,11 @@ class Sorter:
         """Leaves out the rest of the handout, and gives a lone notebook the name that nbgrader expects."""
         others = {f"{name}.ipynb" for name in self.lessons if name != self.lesson}
         toolkits = tuple(x.removesuffix("verdict.py") for x in files if x.endswith("gradschool/verdict.py"))
-        files = {name: path for name, path in files.items() if not name.startswith(toolkits)}
+        files = {
+            name: path
+            for name, path in files.items()
+            if name.endswith(".ipynb") or not name.startswith(toolkits)
+        }
         own = [name for name in files if name.endswith(".ipynb") and name.rpartition("/")[2] not in others]
         if own:
             files = {name: path for name, path in files.items() if name.rpartition("/")[2] not in others}
@@ -157,5 +175,6 @@ def _put(files: dict[str, Path], item: Item) -> None:
 
 def _are_times_of_zipping(stamps: list[datetime]) -> bool:
     """Moodle stamps each file with the time of the download, unless it is set up to keep the upload's."""
-    middle = sorted(stamps)[len(stamps) // 2] if stamps else datetime.min
-    return 2 * sum(abs(stamp - middle) < _TIME_TO_ZIP for stamp in stamps) > len(stamps)
+    # Counted by neighbours, since a folder may hold downloads from several days.
+    close = [b - a < _TIME_TO_ZIP for a, b in pairwise(sorted(stamps))]
+    return not close or 2 * sum(map(any, pairwise([False, *close, False]))) > len(stamps)
