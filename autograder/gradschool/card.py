@@ -21,10 +21,18 @@ def card_html(mark: str, body: str) -> str:
     )
 
 
+def _line_html(line: str) -> str:
+    """An indented line is one of a program, and is set so that it can be told from prose and copied."""
+    if line.startswith("    "):
+        style = "white-space: pre-wrap; font-family: monospace; padding-left: 2em"
+        return f'<div style="{style}">{html.escape(line[4:])}</div>'
+    return f'<div style="white-space: pre-wrap">{inline_html(line)}</div>'
+
+
 def mime_bundle(verdict: Verdict, picture_html: str = "") -> dict[str, object]:
     headline = inline_html(f"{verdict.mark} {verdict.exercise}: {verdict.message}")
     parts = [f"<div><b>{headline}</b></div>"]
-    parts += [f'<div style="white-space: pre-wrap">{inline_html(x)}</div>' for x in verdict.explanation()]
+    parts += map(_line_html, verdict.explanation())
     parts.append(picture_html)
     if pointer := verdict.pointer():
         parts.append(f"<div><i>{inline_html(pointer)}</i></div>")

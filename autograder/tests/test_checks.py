@@ -12,6 +12,7 @@ from gradschool import check
 from gradschool.card import mime_bundle
 from gradschool.check.devices import DeviceError, rehearse_on_meta
 from gradschool.check.failure import Failure
+from gradschool.check.wording import describe_inputs
 from gradschool.verdict import MIME_TYPE, Verdict
 from lesson_runner import ROOT, run_cell, verdict_of
 
@@ -243,3 +244,19 @@ print(*sys.modules)
     assert "gradschool.check.tester" in modules
     ours = {f"gradschool.{name}" for name in ("lessons", "grading", "lms", "cli")}
     assert not modules & {"nbgrader", "nbformat", "jupytext", "typer", *ours}
+
+
+def test_tensors_in_a_sequence_are_described_by_their_shapes():
+    assert describe_inputs({"grads": (torch.ones(2, 1), None)}) == "For `grads` holding [shape (2, 1), None]:"
+
+
+def test_the_inputs_end_in_a_full_stop_where_no_detail_follows():
+    test = FLIP_TEST.format(reveal="").replace("t.begin_hidden(seed=7)", "t.require(False, 'odd', 'no.')")
+    verdict = verdict_of(test, {"check": check, "answer": lambda g, x: g.flip(1)})
+    assert verdict.detail == "For `x` of shape (2, 3)."
+
+
+def test_an_indented_line_is_set_as_a_program():
+    card = mime_bundle(Verdict("x", "odd", "no.", detail="Run this:\n    a = b < c\nIt fails."))["text/html"]
+    assert card.count("monospace") == 1
+    assert '">a = b &lt; c</div>' in card

@@ -34,6 +34,11 @@ class CheckFailed(Exception):
         return [f"{self.verdict.exercise} does not pass yet."]
 
 
+def _joined(context: str, detail: str) -> str:
+    """A context such as "For `x` of shape (3,):" ends its sentence itself where no detail follows."""
+    return f"{context}\n{detail}".strip() if detail or not context.endswith(":") else f"{context[:-1]}."
+
+
 @dataclass(frozen=True)
 class Exercise:
     name: str
@@ -93,7 +98,7 @@ class Exercise:
             self.name,
             failure.kind,
             failure.message,
-            detail=f"{context}\n{failure.detail}".strip() if shown else "",
+            detail=_joined(context, failure.detail) if shown else "",
             taught=failure.taught or self.taught,
             hidden=hidden,
             sort_of_input=tester.sort_of_input,

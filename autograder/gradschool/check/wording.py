@@ -49,4 +49,7 @@ def _describe(name: str, value: Any) -> str:
         return f"`{name}` with the keys {reprlib.repr(list(value))}"
     if isinstance(value, list | tuple) and any(map(callable, value)):
         return f"`{name}=[{', '.join(getattr(x, '__name__', type(x).__name__) for x in value[:8])}]`"
+    if isinstance(value, list | tuple) and any(isinstance(x, Tensor) for x in value):
+        held = [f"shape {tuple(x.shape)}" if isinstance(x, Tensor) else reprlib.repr(x) for x in value[:8]]
+        return f"`{name}` holding [{', '.join(held + ['...'] * (len(value) > 8))}]"
     return f"`{name}={getattr(value, '__name__', None) or reprlib.repr(value)}`"
