@@ -52,3 +52,9 @@ def test_the_first_frame_suits_the_state_of_the_engine(monkeypatch, edits, stage
     monkeypatch.setattr(passes, "explore", lambda draw, **_: frames.append(draw("one", passes.YOURS, 1)))
     passes.backward_stepper({"one": TWO_PATHS}, namespace["tensor"], namespace["Node"])
     assert said in frames[0].alt
+
+
+def test_nodes_that_never_ran_are_drawn_above_their_inputs():
+    inputs = {"write": ["clone", "view"], "clone": [], "view": ["clone"]}
+    record = passes.Pass(passes.YOURS, [passes.Turn("write", "1")], {name: name for name in inputs}, inputs)
+    assert "2 view waits; 3 clone waits" in passes.frame("", record, 1).alt

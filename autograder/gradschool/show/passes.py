@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from textwrap import wrap
+from textwrap import shorten, wrap
 from typing import Any
 from unittest.mock import patch
 
@@ -47,6 +47,9 @@ class Pass:
             self.names[node], self.inputs[node] = describe(node)
             for source in self.inputs[node]:
                 self.discover(source, describe)
+
+    def behind(self, node: Any) -> set[Any]:
+        return {node}.union(*(self.behind(source) for source in self.inputs[node] if source is not None))
 
 
 def engine_pass(program: str, tensor: Callable[..., Any], node_class: Any) -> Pass:
@@ -102,7 +105,7 @@ def _story(record: Pass, step: int, rows: dict[Any, int]) -> str:
             f"Node {rows[turn.node] + 1} " + (f"sends {', and '.join(sends)}." if sends else "fills .grad.")
         )
     if step >= len(record.turns):
-        problem = f"{type(record.error).__name__}: {record.error}".partition("\n")[0][:230]
+        problem = shorten(f"{type(record.error).__name__}: {record.error}".partition(" Hint:")[0], 230)
         said.append(f"The pass stops. {problem}" if record.error else "The pass is over.")
     return " ".join(said)
 
@@ -110,9 +113,9 @@ def _story(record: Pass, step: int, rows: dict[Any, int]) -> str:
 def frame(program: str, record: Pass, step: int, note: str = "") -> Picture:
     """The nodes in the order that they ran, when `step` of them have had their turn."""
     step = min(step, len(record.turns))
-    rows = {
-        node: row for row, node in enumerate(dict.fromkeys([*(t.node for t in record.turns), *record.names]))
-    }
+    # Nodes that never ran come last. Each has more behind it than its inputs have, so arrows point down.
+    rest = sorted(record.names, key=lambda node: -len(record.behind(node)))
+    rows = {node: row for row, node in enumerate(dict.fromkeys([*(t.node for t in record.turns), *rest]))}
     canvas, lines = Canvas(), program.strip().splitlines()
     heading = (
         f"{note}Step {step} of {len(record.turns)} in {'your' if record.whose == YOURS else TORCH} pass."
