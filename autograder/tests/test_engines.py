@@ -141,3 +141,15 @@ def test_no_part_may_borrow_from_torch(exercise):
 def test_a_stand_in_played_by_torch_is_not_held_against_the_part():
     x = torch.ones(2, requires_grad=True).clone()
     parts.watched(lambda var: var.clone() * var)(parts.TorchVar(x))
+
+
+def test_the_repair_of_times_equals_is_not_told_to_write_out_of_place():
+    verdict = judge(LESSON, "multiply_in_place", "def multiply_in_place(x, w):\n    x[...] = x * w")
+    assert verdict.kind == "old_x_lost"
+    assert "out of place" not in verdict.detail
+
+
+def test_torchs_error_in_place_of_a_refusal_is_pointed_out():
+    with pytest.raises(Failure) as raised:
+        parts.refuses(ZeroDivisionError, torch.ones(2).sum_to_size, 3)
+    assert "raise `ZeroDivisionError` in its place" in raised.value.detail

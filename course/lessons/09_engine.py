@@ -19,7 +19,7 @@ check.begin()
 # %% [markdown]
 # ## An engine on a postcard
 #
-# The idea of autograd fits on a postcard. Each result remembers how to push a gradient to its inputs. Here is such an engine, and problem D's residual connection, run on it and on torch.
+# The idea of autograd fits on a postcard. Each result remembers how to push a gradient to its inputs. Here is such an engine. We give it, and then torch, the residual connection of problem D: `out += x`, straight after a `tanh`.
 
 
 # %%
@@ -62,18 +62,18 @@ with show.error():
     out.backward(ones)
 
 # %% [markdown]
-# The postcard gives a negative slope to a function that only rises, and says nothing. torch refuses. Most of a real engine lies in that difference. Ours will keep these rules of torch's:
+# The postcard gives a negative slope to a function that only rises, and says nothing. torch refuses. Most of a real engine lies in that difference. Ours will keep these rules of torch's, one or two at a time:
 #
-# | | Rule | Or else |
+# | Exercises | Rule | Or else |
 # |:--|:--|:--|
-# | 1 | A node runs once, on the sum of the gradients sent to it. | |
-# | 2 | It returns one gradient per input, of that input's shape or a broadcast of it. | backward raises |
-# | 3 | It saves only what torch's node saves, and that must still be at its version when the node runs. | backward raises |
-# | 4 | Slices and `.T` are views. Lists of indices, `flip` and `pad` copy. | |
-# | 5 | Views and `detach()` share one counter, and every write moves it. | |
-# | 6 | A view has no history of its own. A write through it changes its base's. | |
-# | 7 | A leaf that requires grad is not written to, even through a view. | the write raises |
-# | 8 | Backward starts from something that has a graph. | backward raises |
+# | 1, 2 | A node runs once, on the sum of the gradients sent to it. | |
+# | 3 | It returns one gradient per input, in a shape that can be summed down to that input's. | backward raises |
+# | 4, 5 | It saves what torch's node saves, and nothing saved is written to before the node runs. | backward raises |
+# | 6, 7 | Slices and `.T` are views. Lists of indices, `flip` and `pad` copy. | |
+# | 7, 10 | Views and `detach()` share one counter, and every write moves it. | |
+# | 9, 11 | A view has no history of its own. A write through it changes its base's. | |
+# | 10 | A leaf that requires grad is not written to, even through a view. | the write raises |
+# | 13 | Backward starts from something that has a graph. | backward raises |
 #
 # Torch tensors will hold our numbers, and do nothing else: no `requires_grad`, `backward`, `grad_fn`, `_base` or `_version` of theirs, in any exercise. Each part is tested alone, on stand-ins for the others, so you can skip one and come back.
 #
@@ -100,7 +100,7 @@ show.lines(
 )
 
 # %% [markdown]
-# So a node must wait until all its gradients are in. For that we need the graph as data that we can walk. Here is our `grad_fn`. For now, only `inputs` and `run` matter.
+# So a node must wait until all its gradients are in. For that we need the graph as data that we can walk. A `Node` is our `grad_fn`, and its `inputs` are torch's `next_functions`. For now, only `inputs` and `run` matter.
 
 
 # %%
@@ -121,7 +121,7 @@ class Node:
         return run_node(self, grad)  # exercise 13
 
 
-# %% [markdown] exercise="order_nodes" points=3 minutes=8
+# %% [markdown] exercise="order_nodes" points=3 minutes=10
 # ### Who goes first?
 #
 # Return a list of `root` and every node that can be reached from it through `inputs`. Each is listed once, and ahead of all its own inputs. Any such order will do.
@@ -235,7 +235,7 @@ def test(t):
 # %% [markdown]
 # ## Trust no rule
 #
-# Your loop believes whatever a node returns. torch's does not: the errors of problems B and C came from a checkpoint between one node and the next. Let us ask it for its terms, with a Function that returns whatever we say.
+# Your loop believes whatever a node returns. torch's does not: it *validates* each reply before sending it on. That is where problem B's wrong count and problem C's wrong shape were caught. What exactly does it let through? Here is a Function of two arguments, whose backward returns whatever we say.
 
 
 # %%
@@ -263,7 +263,7 @@ for label, reply in replies.items():
         print(f"{label:22} raises")
 
 # %% [markdown] exercise="validate_gradients" points=3 minutes=8
-# ### The checkpoint
+# ### Validate the gradients
 #
 # `grads` is the tuple that `node`'s rule returned. Return a tuple with exactly one entry for each of `node.inputs`, or raise `EngineError`.
 #
@@ -273,7 +273,7 @@ for label, reply in replies.items():
 #
 # Hint 1: Shapes `(1, 1)` and `(2, 1)` broadcast together, and yet torch raised. Which of the two is allowed to be stretched?
 #
-# Hint 2: Count first. Then line the shapes up from the right: the gradient has no fewer dimensions, and each of the input's sizes is the gradient's or 1. Lesson 03 had a method for the sum.
+# Hint 2: Count first. Lesson 03 had a method that sums a gradient down to a shape. It refuses just the shapes that you must refuse, but with torch's error instead of yours.
 
 
 # %%
@@ -300,6 +300,7 @@ def validate_gradients(node, grads):
 @check.exercise("validate_gradients", taught="09_engine#Trust no rule")
 def test(t):
     def refused(*grads):
+        t.current_inputs = parts.describe_reply(node, grads)
         return parts.refuses(EngineError, validate_gradients, node, grads)
 
     node, g = parts.node_with_inputs((2, 1), None), t.floats(2, 1)
@@ -331,7 +332,9 @@ def test(t):
 #
 # ## Saved, with a version
 #
-# Now the tensor, which we call `Var`. Its fields are all the state that the engine has. Its methods only hand work to the parts that you are about to write, so they are a map of the rest of the lesson.
+# Now the tensor, which we call `Var`. Read its first ten lines closely: the fields are all the state that the engine has. `base` and `look` can wait until we come to views.
+#
+# Skim the rest. From `__add__` on, the methods only hand work to parts that you have yet to write, and will not run until exercise 13.
 
 
 # %%
@@ -344,7 +347,7 @@ class Var:
     def __init__(self, data, requires_grad=False):
         self.data, self.grad = data, None  # plain torch tensors
         self.counter = VersionCounter()  # an object, so that several Vars can share it
-        self.base, self.look = self, lambda whole: whole  # self.data is self.look(self.base.data)
+        self.base, self.look = self, lambda whole: whole  # for views: data is look(base.data)
         self.trainable = requires_grad  # is it a leaf that requires grad?
         self.node = Node("leaf", data.shape, [], self.accumulate) if requires_grad else None
 
@@ -487,7 +490,7 @@ def test(t):
 
 
 # %% [markdown]
-# An operator returns three things: its result, a list of the `Var`s to save, and its rule. The engine will unpack that list and pass the tensors to the rule, after `grad`. A `None` in the list is passed as `None`. Here are three operators.
+# An operator returns three things: its result as a plain `Var`, a list of the `Var`s to save, and its rule. It makes no node: the engine does that. In backward, the engine unpacks the list and passes the *tensors* to the rule, after `grad`. A `None` in the list is passed as `None`. Here are three operators.
 
 
 # %%
@@ -505,7 +508,7 @@ def sin_op(x):
 
 
 # %% [markdown]
-# What an operator saves decides which programs are refused. So to agree with torch, right gradients are not enough.
+# What an operator saves decides which programs are refused. So to agree with torch, right gradients are not enough. In this table, the other tensor that a product saves is its second factor.
 
 # %%
 # Demo: what torch saves
@@ -522,9 +525,9 @@ show.saves(
 # %% [markdown] exercise="saving_ops" points=3 minutes=7
 # ### Save what torch saves
 #
-# Write the operators for `x.tanh()` and `a * b`. Each must save just what torch saves, which for a product depends on `a.requires_grad` and `b.requires_grad`. A rule takes values only from its arguments: reading `a.data` there would go round the version check.
+# Write the operators for `x.tanh()` and `a * b`. Each must save just what torch saves, which for a product depends on `a.requires_grad` and `b.requires_grad`. A rule takes values only from its arguments, and leaves them unchanged. Reading `a.data` there would go round the version check.
 #
-# A factor that does not require grad may get `None`. Leave broadcasting to the checkpoint.
+# Either factor may be a constant, or both. A constant's gradient may be `None`. Leave broadcasting to `validate_gradients`.
 #
 # Hint 1: Which factor does the gradient of `a` need? Is it still needed if `a` is a constant?
 #
@@ -573,10 +576,16 @@ def test(t):
     ### BEGIN HIDDEN TESTS
     t.hidden("a constant on the left")
     case(mul_op, torch.mul, Var(t.strided(2, 3)), Var(t.floats(2, 3), requires_grad=True))
-    t.hidden("factors that are not leaves, and a single number")
+    t.hidden("constants only")
+    case(mul_op, torch.mul, Var(t.floats(3)), Var(t.floats(3)))
+    case(tanh_op, torch.tanh, Var(t.floats(3)))
+    t.hidden("factors that are not leaves")
     a, b = Var(t.floats(2)), Var(t.floats(2))
-    a.node, b.node = parts.ScriptedNode("a", (2,)), parts.ScriptedNode("b", (2,))
+    a.node, b.node = parts.node_with_inputs((2,)), parts.node_with_inputs((2,))
     case(mul_op, torch.mul, a, b)
+    t.hidden("factors that are views")
+    case(mul_op, torch.mul, parts.as_view(a), parts.as_view(b))
+    t.hidden("a single number")
     case(tanh_op, torch.tanh, Var(t.floats(), requires_grad=True))
     ### END HIDDEN TESTS
 
@@ -584,7 +593,7 @@ def test(t):
 # %% [markdown]
 # ## One rule for every move
 #
-# In lessons 02 and 04, each way of moving numbers had a backward of its own. Our engine needs only one. Give every entry a ticket, as you did for the columns in lesson 04, and move the tickets instead.
+# In lessons 02 and 04, each way of moving numbers had a backward of its own. Our engine needs only one. Number the entries, as you did the columns in lesson 04. Call the numbers *tickets*, and move them instead of the values: each entry of the result then says where it came from.
 
 # %%
 # Demo: tickets
@@ -645,7 +654,9 @@ def test(t):
 # %% [markdown]
 # ## Views
 #
-# A view must know more than its numbers. It has a `base`, which owns the memory, and a `look`: a function that picks the view's entries out of *any* tensor of the base's shape. We will soon point it at gradients. This is enough for a view taken straight from a base:
+# A view must know more than its numbers. It has a `base`, which owns the memory, and a `look`: a function that picks the view's entries out of *any* tensor of the base's shape. For `h[1:]`, the base is `h` and the look is `lambda whole: whole[1:]`. We will soon point looks at gradients.
+#
+# This is enough for a view taken straight from a base:
 
 
 # %%
@@ -710,6 +721,7 @@ def detach_var(var):
 @check.exercise("view_family", taught="09_engine#Views")
 def test(t):
     def case(var, look):
+        t.current_inputs = f"For a `var` that is {'a base' if var.base is var else 'itself a view'}:"
         view, detached = parts.watched(take_view)(var, look), parts.watched(detach_var)(var)
         parts.require_alias(t, view, "the view", of=var, data=look(var.data))
         t.require(view.base is var.base, "wrong_base", "the view's `base` is not the owner of the memory.")
@@ -733,7 +745,7 @@ def test(t):
 
 
 # %% [markdown]
-# We gave the view no node. Why not record it on the spot, like any other operator? See what torch makes of this.
+# We gave the view no node. Why not record it on the spot, like any other operator? Predict what torch makes of this.
 
 # %% [markdown] exercise="early_view" points=1 minutes=3
 # ### A view from before the write
@@ -797,7 +809,7 @@ print("after the write: ", tail.grad_fn.name())
 #
 # We can be simpler still, and make a view's node each time it is wanted. Return the node to which `var`'s gradient should go *now*. For a base, that is its `node`. For a view whose base has no node, it is `None`.
 #
-# For any other view it is a new `Node`, of the view's shape, whose one input is the base's node. Its rule returns a tuple of one gradient, of the base's shape. Do without `route_back`, so that this part stands alone.
+# For any other view it is a new `Node`, of the view's shape, whose one input is the base's node. Its rule returns a tuple of one gradient, of the base's shape. A view may be a single entry, with no dimensions. Do without `route_back`, so that this part stands alone.
 #
 # Hint 1: What do the base's entries outside the view get? What do you get by applying `var.look` to a tensor of your own?
 #
@@ -856,7 +868,7 @@ def test(t):
 # %% [markdown] exercise="write_values" points=2 minutes=4
 # ### Repair the write
 #
-# Put `value`'s numbers into `target`'s memory, broadcasting if need be, and add one to the version. If that memory belongs to a leaf that requires grad, raise `EngineError` and change nothing. `target` may be a view or a base. There are three faults.
+# Put `value`'s numbers into `target`'s memory, broadcasting if need be, and add one to the version. If `target` is a leaf that requires grad, or a view of one, raise `EngineError` and change nothing. `target` may be a single entry, and `value` may be on the very same memory, as at the end of `h[0] += w`. There are three faults.
 #
 # Hint 1: After this call, what does the *base* hold? And what if the error is caught, and the program goes on?
 #
@@ -902,7 +914,7 @@ def test(t):
     ### BEGIN HIDDEN TESTS
     t.hidden("a second write, broadcast over a base that has a history")
     base, row = Var(t.strided(2, 3)), Var(t.floats(3), requires_grad=True)
-    base.node, base.counter.version, memory = parts.ScriptedNode("sin", (2, 3)), 4, base.data
+    base.node, base.counter.version, memory = parts.node_with_inputs((2, 3)), 4, base.data
     t.require(
         not parts.refuses(EngineError, write_values, base, row), "false_alarm", "it refuses a non-leaf."
     )
@@ -910,6 +922,12 @@ def test(t):
         memory.equal(row.data.expand(2, 3)), "write_lost", "the numbers do not reach the base's memory."
     )
     t.require((base.counter.version, row.counter.version) == (5, 0), "wrong_version", "a version is wrong.")
+    t.hidden("a single entry, and a view that is written to itself")
+    base = Var(t.tensor([1, 2, 3]))
+    write_values(simple_view(base, lambda x: x[1]), Var(t.tensor(7)))
+    write_values(simple_view(base, lambda x: x[1:]), simple_view(base, lambda x: x[1:]))
+    t.require(base.data.tolist() == [1, 7, 3], "write_lost", "the base ends up with the wrong numbers.")
+    t.require(base.counter.version == 2, "wrong_version", "a write does not add one to the version.")
     ### END HIDDEN TESTS
 
 
@@ -929,7 +947,7 @@ show.graph(h, x=x, patch=patch, h=h)
 #
 # All of `target` has just been overwritten with a value whose node is `source`. Give `target`'s **base** a new `Node`, of the base's shape, with two inputs: its old node, then `source`. Either may be `None`. If both are, record nothing.
 #
-# The rule takes the gradient of the whole base, and leaves it unchanged. It returns the gradient of the old base, and that of the value, in the target's shape: the checkpoint will undo any broadcasting.
+# The rule takes the gradient of the whole base, and leaves it unchanged. It returns the gradient of the old base, and that of the value, in the target's shape: `validate_gradients` will undo any broadcasting.
 #
 # Hint 1: You did this by hand in lesson 02, for a slice. Which entries of the new base came from the value, and which from the old base?
 #
@@ -989,7 +1007,7 @@ def test(t):
 
 
 # %% [markdown]
-# With assignment in hand, `x += w` is just `x[...] = x + w`. Surely `*=` is the same? Try both spellings on torch.
+# With assignment in hand, `x += w` is just `x[...] = x + w`. The index `...` means all of `x`, and unlike `:` it works on a single number too. Surely `*=` is the same? Try both spellings on torch.
 
 # %%
 # Demo: two ways to multiply in place
@@ -1007,7 +1025,7 @@ with show.error():
 # %% [markdown] exercise="multiply_in_place" points=2 minutes=4
 # ### Repair `*=`
 #
-# Make `multiply_in_place(x, w)` behave as `x *= w` does in torch: the same values in `x`, the same gradients, and the same error if `w` is written to afterwards. Use only what a finished `Var` offers: `*`, `clone()`, `detach()` and assignment. In the test, torch plays the finished engine.
+# Make `multiply_in_place(x, w)` behave as `x *= w` does in torch: the same values in `x`, the same gradients, and the same error if `w` is written to afterwards. Either may be a constant, or a single number. Use only what a finished `Var` offers: `*`, `clone()`, `detach()` and assignment. In the test, torch plays the finished engine.
 #
 # Hint 1: What does the product save for `w`'s gradient, and what does the assignment then do to it?
 #
@@ -1040,25 +1058,39 @@ def test(t):
         then(w)
         return x
 
+    def refused(x, w, **then):
+        return parts.torch_refuses(multiplied(x, w, **then))
+
+    leaf, constant = t.floats(3).requires_grad_(), t.floats(3)
+    why = (
+        "The product saves `x` for `w`'s gradient, and the write has to land on `x`. What else could it save?"
+    )
+    for x in (leaf, constant):
+        t.require(not multiplied(x, leaf).equal(x), "write_lost", "`x` is left as it was.")
+        t.require(
+            not refused(x, leaf), "old_x_lost", "backward needs the old `x`, which is overwritten.", why
+        )
     case = t.differentiable(multiplied, like=torch.mul)
     case(x=t.floats(3), w=t.floats(3))
-    product = multiplied(t.floats(3).requires_grad_(), t.floats(3), then=torch.zero_)
-    t.require(parts.torch_refuses(product), "error_missed", "it misses a later write to `w`.")
+    why = "torch saves `w` itself, so a write to it between `x *= w` and backward is an error."
+    t.require(refused(leaf, constant, then=torch.zero_), "error_missed", "it misses a write to `w`.", why)
     ### BEGIN HIDDEN TESTS
     t.hidden("a factor that is broadcast")
     case(x=t.strided(2, 3), w=t.floats(2, 1))
+    t.hidden("a single number")
+    case(x=t.floats(), w=t.floats())
     ### END HIDDEN TESTS
 
 
 # %% [markdown]
 # ## Against torch
 #
-# Each part works alone. But engines go wrong where features *meet*: a write, through a view, of something saved. Nobody thinks of all those cases, so we let chance do it. Here is one random program, and what torch does with five hundred.
+# Each part works alone. But engines go wrong where features *meet*: a write, through a view, of something saved. Nobody thinks of all those cases, so we let chance do it. Here is one random program (can you see why torch refuses it?), and what torch does with five hundred.
 
 # %%
 # Demo: random programs
 programs = [engines.random_program(seed) for seed in range(500)]
-print(programs[39], end="\n\n")
+print(programs[90], end="\n\n")
 for refusal, count in Counter(program.refusal for program in programs).most_common():
     print(f"{count:4}", f"raise, as {refusal}" if refusal else "give gradients")
 
@@ -1070,12 +1102,12 @@ for refusal, count in Counter(program.refusal for program in programs).most_comm
 hasty = engines.Engine(engines.torch_tensor, pad=lambda x, widths: F.pad(x, widths) if any(widths) else x)
 print(engines.shortest_disagreement(hasty, programs))
 
-# %% [markdown] exercise="whole_engine" points=5 minutes=10
+# %% [markdown] exercise="whole_engine" points=5 minutes=13
 # ### Join the parts
 #
 # **This exercise is cumulative:** it runs all the code that you have written above. Three functions are missing.
 #
-# - `apply_op(op, *inputs)` calls the operator and returns its result. If any input requires grad, the result gets a `Node`, which keeps what the operator asked to save.
+# - `apply_op(op, *inputs)` calls the operator and returns its result. If any input requires grad, the result's `node` is a new `Node`, named `op.__name__`, whose `saved` keeps what the operator asked to save.
 # - `run_node(node, grad)` gives the rule its saved tensors, and returns the rule's gradients, validated.
 # - `backpropagate(var, grad)` runs the backward pass from `var`, given a torch tensor of its shape. It raises `EngineError` if `var` does not require grad.
 #
@@ -1154,7 +1186,7 @@ def test(t):
 
 
 # %% [markdown]
-# Now watch it work. Step through each program on your engine, and then on torch's. Where does a gradient wait for another? Which node strikes entries out? And in the last program, why does a write to `h[0]` spoil `h[1]`? Until your engine is finished, torch stands in for it.
+# Now watch it work. Step through each program on your engine, and then on torch's. Where does a gradient wait for another? Which node strikes entries out? And in the last program, why does a write to `h[0]` spoil `h[1]`? Your `clone` and `flip` both show as `move_op`. Until your engine is finished, torch stands in for it.
 
 # %%
 # Demo: step through your backward pass
@@ -1172,40 +1204,10 @@ show.backward_stepper(
     Node,
 )
 
-# %% [markdown]
-# What has torch got that yours has not? Thousands of operators, and these ideas:
-#
-# - It frees saved tensors after a backward. Ours can run again.
-# - It checks the gradient that you pass to `backward`, and runs even a node that was sent only `None`.
-# - Its backward can be recorded, for second derivatives. Ours computes on bare numbers.
-# - It has nodes with several outputs, protected views, `no_grad`, hooks and forward mode.
-# - It assigns through lists and masks, and refuses some writes whose two sides overlap.
-#
-# The random programs stay clear of all these, and of one oddity that they turned up in torch itself. Here `head` is taken from a constant, which then gains a history. torch can take `head` for a leaf, until something makes it refresh the view's node. Your `node_for` has nothing to refresh.
-
-
-# %%
-# Demo: where the two engines part
-def write_to_an_old_view(look_first):
-    w, table = torch.ones(2, requires_grad=True), torch.zeros(3)
-    head = table[:2]
-    table[1:] = w
-    if look_first:
-        head.grad_fn
-    head += w
-
-
-for look_first in (False, True):
-    try:
-        write_to_an_old_view(look_first)
-        print(f"{look_first=}: it runs")
-    except RuntimeError as error:
-        print(f"{look_first=}: {error}")
-
 # %% [markdown] exercise="review_the_counter" points=3 minutes=5
 # ### Review a patch
 #
-# A colleague sends a patch for your engine: "Problem E is a false alarm, since the write never touches the saved entries. So I gave every view a counter of its own. Problem E runs now, and on 10,000 random programs without writes, all gradients still match torch's."
+# Problem E is the last program above: `h[0] = h[1].sin()`, which both engines refuse. A colleague sends a patch for yours: "Problem E is a false alarm, since the write never touches the saved entries. So I gave every view a counter of its own. Problem E runs now, and on 10,000 random programs without writes, all gradients still match torch's."
 #
 # Reply in three or four sentences. Give a short program for which the patched engine is silently wrong, and say why. What are the 10,000 programs worth? And name a sound way to let problem E run, with its price.
 #
@@ -1230,6 +1232,38 @@ for look_first in (False, True):
 # ### BEGIN SOLUTION
 # Take `y = x.tanh(); y[1:] += x[1:]` and run backward from `y`: the write moves only the view's counter, so `tanh` unpacks `y` without complaint and takes its slope from the sums. Your 10,000 programs say nothing about this, because without a write no counter moves, and an engine with no counters at all would pass them too. To let problem E run soundly, save a copy, which costs the memory of every saved tensor, or keep a version for each entry, which costs a pass over the entries at each write and unpack.
 # ### END SOLUTION
+
+# %% [markdown]
+# ## What we left out
+#
+# What has torch got that your engine has not? Thousands of operators, and these ideas:
+#
+# - It frees saved tensors after a backward. Ours can run again.
+# - It checks the gradient that you pass to `backward`, and runs even a node that was sent only `None`.
+# - Its backward can be recorded, for second derivatives. Ours computes on bare numbers.
+# - It has nodes with several outputs, protected views, `no_grad`, hooks and forward mode.
+# - It assigns through lists and masks, and refuses some writes whose two sides overlap.
+#
+# The random programs stay clear of all these, and of one oddity that they turned up in torch itself, which you can safely skip. Here `head` is taken from a constant, which then gains a history. torch can take `head` for a leaf, until something makes it refresh the view's node. Your `node_for` has nothing to refresh.
+
+
+# %%
+# Demo: where the two engines part
+def write_to_an_old_view(look_first):
+    w, table = torch.ones(2, requires_grad=True), torch.zeros(3)
+    head = table[:2]
+    table[1:] = w
+    if look_first:
+        head.grad_fn
+    head += w
+
+
+for look_first in (False, True):
+    try:
+        write_to_an_old_view(look_first)
+        print(f"{look_first=}: it runs")
+    except RuntimeError as error:
+        print(f"{look_first=}: {error}")
 
 # %% [markdown]
 # ## The rule

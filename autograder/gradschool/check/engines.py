@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import torch
@@ -31,7 +32,7 @@ _WATCHED = 20
 # These are run once more with `meta` standing in for a GPU, which is slower still.
 _REHEARSED = 4
 _MESSAGES = {
-    "engine_crashed": "on one program, the engine fails with an error that is not its own.",
+    "engine_crashed": "on one program, the engine crashes, with an error that is not an `EngineError`.",
     "error_missed": "torch refuses a program, and the engine runs it.",
     "false_alarm": "the engine refuses a line that torch runs.",
     "values_differ": "on one program, the engine computes other values than torch.",
@@ -69,7 +70,7 @@ class Disagreement(NamedTuple):
     engine_did: str
 
     def __str__(self) -> str:
-        return f"{self.program}\n\ntorch: {self.torch_did}\nengine: {self.engine_did}"
+        return f"{indent(str(self.program), '    ')}\n\ntorch: {self.torch_did}\nengine: {self.engine_did}"
 
 
 def _shown(value: Any) -> str:

@@ -14,6 +14,7 @@ from gradschool.check.borrowing import own_autograd_only
 from gradschool.check.devices import tensors_in
 from gradschool.check.failure import Failure
 from gradschool.check.tester import Tester
+from gradschool.check.tracebacks import failure_from
 from gradschool.check.wording import listed, type_of
 from gradschool.show.graphs import saved_by
 
@@ -38,6 +39,11 @@ def refuses(refusal: type[Exception], part: Callable[..., Any], *arguments: Any)
         watched(part)(*arguments)
     except refusal:
         return True
+    except RuntimeError as error:
+        failure = failure_from(error)
+        if failure.kind == "raised":
+            failure.detail += f"\nIf that is meant as a refusal, raise `{refusal.__name__}` in its place."
+        raise failure from None
     return False
 
 
@@ -63,6 +69,9 @@ class ScriptedNode:
         self.received.append(grad.clone() if isinstance(grad, Tensor) else grad)
         return tuple(self.replies)
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the test's nodes have no `{name}`: only `name`, `shape`, `inputs` and `run`.")
+
     def __repr__(self) -> str:
         return self.name
 
@@ -80,6 +89,20 @@ def node_with_inputs(*shapes: Sequence[int] | None) -> ScriptedNode:
     node = ScriptedNode("op")
     node._inputs = [None if shape is None else ScriptedNode("input", shape) for shape in shapes]
     return node
+
+
+def describe_reply(node: ScriptedNode, grads: Sequence[Tensor | None]) -> str:
+    def shapes(each: Sequence[Any]) -> str:
+        return str([None if x is None else tuple(x.shape) for x in each])
+
+    return f"For inputs of shapes `{shapes(node.inputs)}` and gradients of shapes `{shapes(grads)}`:"
+
+
+def as_view(base: Any) -> Any:
+    """A variable on all of `base`. Like any view, it requires grad with no node of its own."""
+    view = type(base)(base.data)
+    view.base = base
+    return view
 
 
 def require_order(order_of: Callable[..., Any], **inputs: Sequence[str | None]) -> None:
@@ -109,6 +132,9 @@ def require_order(order_of: Callable[..., Any], **inputs: Sequence[str | None]) 
                 raise Failure("too_early", detail, message="a node comes before one of its users.")
         if nodes[name]._inputs != [source and nodes[source] for source in sources]:
             raise Failure("input_modified", f"The `inputs` of `{name}` are different after the call.")
+        if added := vars(nodes[name]).keys() - vars(ScriptedNode(name)).keys():
+            detail = f"`{name}` has gained `{min(added)}`, which a second backward would find there."
+            raise Failure("input_modified", detail)
 
 
 def received(
@@ -138,8 +164,8 @@ def received(
 def require_node(node: Any, *, shape: Sequence[int], inputs: Sequence[ScriptedNode | None]) -> None:
     if not hasattr(node, "rule"):
         raise Failure("wrong_node", f"It is {type_of(node)}.", message="a new `Node` is wanted here.")
-    if list(node.inputs) != list(inputs):
-        detail = f"They are {node.inputs!r:.200}, but should be {list(inputs)}."
+    if not isinstance(node.inputs, list | tuple) or list(node.inputs) != list(inputs):
+        detail = f"They are `{node.inputs!r:.200}`, but should be the list `{list(inputs)}`."
         raise Failure("wrong_inputs", detail, message="the new node has the wrong `inputs`.")
     if tuple(node.shape) != tuple(shape):
         detail = f"It is {tuple(node.shape)}, but should be {tuple(shape)}."
@@ -161,10 +187,19 @@ def gradients_from(node: Any, grad: Tensor) -> Sequence[Any]:
     return gradients
 
 
+def _numbers_of(data: Any) -> str:
+    return f"`{data.double().round(decimals=2).tolist()}`" if isinstance(data, Tensor) else type_of(data)
+
+
 def require_alias(t: Tester, var: Any, subject: str, *, of: Any, data: Tensor) -> None:
     """`var` is a new variable with no node, whose numbers are `data` and whose counter is that of `of`."""
     t.require(type(var) is type(of), "wrong_type", f"{subject} is {type_of(var)}, and not a `Var`.")
-    t.same(var.data, data, "data")
+    t.require(
+        isinstance(var.data, Tensor) and var.data.shape == data.shape and var.data.equal(data),
+        "wrong_entries",
+        f"{subject} holds the wrong entries.",
+        f"Its `data` is {_numbers_of(var.data)}, but should be {_numbers_of(data)}.",
+    )
     t.require(var.data.data_ptr() == data.data_ptr(), "copied", f"{subject} does not share the memory.")
     t.require(var.counter is of.counter, "counter_not_shared", f"{subject} has a counter of its own.")
     t.require(
@@ -180,6 +215,18 @@ def finds_itself(var: Any) -> bool:
         return False
 
 
+def _require_own_vars(to_save: Any, known: Sequence[Any]) -> None:
+    if not isinstance(to_save, list | tuple):
+        raise Failure("wrong_type", f"What it saves is {type_of(to_save)}, but should be a list of `Var`s.")
+    for each in to_save:
+        if each is not None and not any(each is var for var in known):
+            found = (
+                "a new `Var`, with a counter of its own" if type(each) is type(known[0]) else type_of(each)
+            )
+            detail = f"The list holds {found}. List an input itself, or the very `Var` that you return."
+            raise Failure("saves_unwatched", detail, message="it saves something whose version never moves.")
+
+
 def require_operator(
     t: Tester, op: Callable[..., Any], like: Callable[..., Tensor], inputs: Sequence[Any]
 ) -> None:
@@ -188,17 +235,25 @@ def require_operator(
     wrt = [name for name, var in zip(names, inputs, strict=True) if var.requires_grad]
     twins = [var.data.clone().requires_grad_(var.requires_grad) for var in inputs]
     twins.append(like(*twins))
-    t.current_inputs = (
-        f"For `{op.__name__}`, with a gradient wanted for {listed(f'`{name}`' for name in wrt)}:"
-    )
+    wanted_for = listed(f"`{name}`" for name in wrt) or "no input"
+    t.current_inputs = f"For `{op.__name__}`, with a gradient wanted for {wanted_for}:"
 
     returned = watched(op)(*inputs)
     fits = isinstance(returned, tuple) and len(returned) == 3 and type(returned[0]) is type(inputs[0])
     t.require(fits, "wrong_type", "an operator returns three things: a `Var`, a list and a rule.")
     result, to_save, _ = returned
     t.same(result.data, twins[-1].detach())
-    labels = dict(zip([*inputs, result], [*names, "result"], strict=True))
-    ours = {labels.get(var, "something else") for var in to_save if var is not None}
+    for name, var, twin in zip(names, inputs, twins, strict=False):
+        if not var.data.equal(twin):
+            raise Failure("input_modified", f"`{name}.data` is different after the call.")
+    detail = "`requires_grad=True` makes a leaf. Return a plain `Var`: the engine gives it its node."
+    t.require(result.node is None, "result_is_leaf", "the result already has a node.", detail)
+    if not wrt:
+        # No node is made, so the list and the rule are never used.
+        return
+    _require_own_vars(to_save, [*inputs, result])
+    labels = dict(zip([*inputs, result], [*(f"`{name}`" for name in names), "the result"], strict=True))
+    ours = {labels[var] for var in to_save if var is not None}
     kept = {x.data_ptr() for x in saved_by(twins[-1].grad_fn).values() if isinstance(x, Tensor)}
     torchs = {label for label, twin in zip(labels.values(), twins, strict=True) if twin.data_ptr() in kept}
     detail = f"Yours saves {listed(sorted(ours)) or 'nothing'}. torch saves {listed(sorted(torchs))}."
@@ -209,11 +264,15 @@ def require_operator(
         fresh = [type(var)(x.clone(), var.requires_grad) for var, x in zip(inputs, data, strict=True)]
         result, to_save, rule = op(*fresh)
         saved = [None if var is None else var.data.clone() for var in to_save]
+        before = [x.clone() for x in tensors_in(saved)]
         # Whatever the rule reads behind the version check's back now gives it NaN.
         for var in [*fresh, result]:
             var.data.fill_(torch.nan)
         gradients = rule(grad_y, *saved)
         _require_one_each(gradients, len(fresh))
+        if not grad_y.is_meta and not all(map(torch.equal, tensors_in(saved), before)):
+            detail = "A saved tensor is not a copy: the program, and other nodes, still read it."
+            raise Failure("rule_writes", detail, message="the rule changes a saved tensor in place.")
         wanted = [grad for grad, var in zip(gradients, fresh, strict=True) if var.requires_grad]
         return wanted[0] if len(wanted) == 1 else tuple(wanted)
 
@@ -227,7 +286,9 @@ def require_operator(
 
 
 def torch_refuses(result: Tensor) -> bool:
-    """Whether torch's backward from `result` raises."""
+    """Whether torch's backward from `result` raises. A result with no graph is another kind of fault."""
+    if not result.requires_grad:
+        return False
     try:
         result.sum().backward()
     except RuntimeError:
@@ -251,6 +312,11 @@ class TorchVar:
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor, self.data, self.requires_grad = tensor, tensor.data, tensor.requires_grad
+
+    def __imul__(self, *arguments: Any, **options: Any) -> Any:
+        # Without this, Python would quietly fall back on `x = x * other`.
+        detail = "On a `Var`, `*=` calls your function, which would call itself for ever."
+        raise Failure("circular", detail, message="it uses `*=`, which is what it has to define.")
 
     __add__, __mul__ = _by_torch("__add__"), _by_torch("__mul__")
     __getitem__, __setitem__ = _by_torch("__getitem__"), _by_torch("__setitem__")

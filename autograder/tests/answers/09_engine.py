@@ -50,6 +50,19 @@ def order_nodes(root):
     return order
 
 
+# %% order_nodes: input_modified
+def order_nodes(root):
+    order, stack = [], [(root, False)]
+    while stack:
+        node, done = stack.pop()
+        if done:
+            order.append(node)
+        elif not hasattr(node, "seen"):
+            node.seen = True
+            stack += [(node, True), *((source, False) for source in node.inputs if source)]
+    return order[::-1]
+
+
 # %% order_nodes: passed
 def order_nodes(root):
     from graphlib import TopologicalSorter
@@ -95,6 +108,11 @@ def send_gradients(order, grad):
         for source, sent in zip(node.inputs, node.run(totals.get(node, 0))):
             if sent is not None:
                 totals[source] = totals.get(source, 0) + sent
+
+
+# %% send_gradients: raised
+def send_gradients(order, grad):
+    order[0].rule(grad)
 
 
 # %% send_gradients: passed
@@ -264,6 +282,80 @@ def tanh_op(x):
 mul_op = add_op
 
 
+# %% saving_ops: saves_unwatched
+def tanh_op(x):
+    y = Var(x.data.tanh())
+    return y, [Var(y.data)], lambda grad, y: (grad * (1 - y * y),)
+
+
+mul_op = add_op
+
+
+# %% saving_ops: saves_unwatched
+def tanh_op(x):
+    y = Var(x.data.tanh())
+    return y, [y.data], lambda grad, y: (grad * (1 - y * y),)
+
+
+mul_op = add_op
+
+
+# %% saving_ops: result_is_leaf
+def tanh_op(x):
+    y = Var(x.data.tanh(), x.requires_grad)
+    return y, [y], lambda grad, y: (grad * (1 - y * y),)
+
+
+mul_op = add_op
+
+
+# %% saving_ops: input_modified
+def tanh_op(x):
+    y = Var(x.data.tanh_())
+    return y, [y], lambda grad, y: (grad * (1 - y * y),)
+
+
+mul_op = add_op
+
+
+# %% saving_ops: rule_writes
+def tanh_op(x):
+    y = Var(x.data.tanh())
+    return y, [y], lambda grad, y: (grad * (1 - y.square_()),)
+
+
+mul_op = add_op
+
+
+# %% saving_ops: wrong_type
+def tanh_op(x):
+    y = Var(x.data.tanh())
+    return y, [y], lambda grad, y: (grad * (1 - y * y),)
+
+
+def mul_op(a, b):
+    out = Var(a.data * b.data)
+    if a.requires_grad and b.requires_grad:
+        return out, [a, b], lambda grad, a, b: (grad * b, grad * a)
+    if a.requires_grad:
+        return out, [b], lambda grad, b: (grad * b, None)
+    if b.requires_grad:
+        return out, [a], lambda grad, a: (None, grad * a)
+
+
+# %% saving_ops: saves_too_little
+def tanh_op(x):
+    y = Var(x.data.tanh())
+    return y, [y], lambda grad, y: (grad * (1 - y * y),)
+
+
+def mul_op(a, b):
+    def rule(grad, *slopes):
+        return tuple(None if slope is None else grad * slope for slope in slopes)
+
+    return Var(a.data * b.data), [a.node and b, b.node and a], rule
+
+
 # %% saving_ops: passed
 def tanh_op(x):
     out = Var(torch.tanh(x.data))
@@ -352,6 +444,17 @@ def detach_var(var):
     return take_view(var, lambda data: data)
 
 
+# %% view_family: wrong_entries
+def take_view(var, look):
+    return simple_view(var.base, lambda whole: var.look(look(whole)))
+
+
+def detach_var(var):
+    alias = Var(var.data)
+    alias.counter = var.counter
+    return alias
+
+
 # %% view_family: passed
 def detach_var(var):
     alias = Var(var.data.detach())
@@ -407,6 +510,13 @@ def node_for(var):
     return Node("view", var.data.shape, [var.base.node], lambda grad: (grad,))
 
 
+# %% node_for: wrong_inputs
+def node_for(var):
+    if var is var.base or not var.requires_grad:
+        return var.node
+    return Node("view", var.data.shape, var.base.node, None)
+
+
 # %% node_for: passed
 def node_for(var):
     def rule(grad):
@@ -448,6 +558,30 @@ def write_values(target, value):
     if target.requires_grad:
         raise EngineError("a leaf")
     target.data[...] = value.data
+    target.counter.version += 1
+
+
+# %% write_values: raised
+def write_values(target, value):
+    if target.base.trainable:
+        raise EngineError("a leaf")
+    target.data[:] = value.data
+    target.counter.version += 1
+
+
+# %% write_values: write_lost
+def write_values(target, value):
+    if target.base.trainable:
+        raise EngineError("a leaf")
+    target.data.zero_().add_(value.data)
+    target.counter.version += 1
+
+
+# %% write_values: passed
+def write_values(target, value):
+    if target.requires_grad and not target.base.node.inputs:
+        raise EngineError("a leaf")
+    target.data.copy_(value.data)
     target.counter.version += 1
 
 
@@ -504,7 +638,7 @@ def record_write(target, source):
         target.base.node = Node("assign", target.base.data.shape, (old, source), rule)
 
 
-# %% multiply_in_place: saved_modified
+# %% multiply_in_place: old_x_lost
 def multiply_in_place(x, w):
     x[...] = (x * w).clone()
 
@@ -519,9 +653,34 @@ def multiply_in_place(x, w):
     x[...] = x.detach().clone() * w
 
 
-# %% multiply_in_place: wrong_values
+# %% multiply_in_place: write_lost
 def multiply_in_place(x, w):
     x = x.clone() * w
+
+
+# %% multiply_in_place: old_x_lost
+def multiply_in_place(x, w):
+    x[...] = x.detach() * w
+
+
+# %% multiply_in_place: old_x_lost
+def multiply_in_place(x, w):
+    x[...] = (x.clone() if x.requires_grad else x) * w
+
+
+# %% multiply_in_place: circular
+def multiply_in_place(x, w):
+    x *= w
+
+
+# %% multiply_in_place: raised
+def multiply_in_place(x, w):
+    x[:] = x.clone() * w
+
+
+# %% multiply_in_place: passed
+def multiply_in_place(x, w):
+    x[...] = (x.clone() if w.requires_grad else x) * w
 
 
 # %% multiply_in_place: passed
