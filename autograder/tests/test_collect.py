@@ -488,3 +488,11 @@ def test_a_registrars_roster_is_not_taken_for_a_worksheet(root, heading):
     (root / "roster.csv").write_text(f"{heading},First,Term,Year\ns1001,Al,1,2027\ns1002,Al,2,2027\n")
     printed = collect(root, {"s1001.ipynb": "a"}, "--roster", "roster.csv")
     assert printed.endswith("Handed in nothing:\n    s1002\n")
+
+
+def test_a_sheets_accents_may_be_decomposed_and_a_dash_is_no_student(root):
+    (root / "sheet.csv").write_text('Student,ID,Section\n"Mu\u0308ller, Al",101,A\n', encoding="utf-8")
+    collect(root, {"mülleral_101_9001_a.ipynb": "a"}, "--roster", "sheet.csv")
+    assert work_in(root) == {"mülleral_101": "a"}
+    (root / "sheet.csv").write_text("student_id\n---\n")
+    assert "lists no students" in refusal(root, "roster", "sheet.csv")

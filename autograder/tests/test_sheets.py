@@ -196,6 +196,8 @@ def test_the_wrong_sheet_is_refused_with_the_cause(canvas, moodle):
     ]:
         (root / "in.csv").write_bytes(text)
         assert cause in refusal(root, "export", "--format", system, "--sheet", "in.csv")
+    (moodle / "in.csv").write_text(blank(MOODLE).replace("100.00", "1.00E+02"), encoding="utf-8")
+    assert "plain number" in refusal(moodle, "export", "--format", "moodle", "--sheet", "in.csv")
     assert "--sheet FILE" in refusal(canvas, "export", "--format", "canvas")
 
 

@@ -60,7 +60,7 @@ class Gradebook:
         self._sheet = sheet
         tops = [row for row in sheet.rows[:10] if row.find("Student", "LastName") == 0 and row.find("ID")]
         if not tops:
-            raise UserError(f"{sheet.path} is not a Canvas gradebook: it has no Student and ID columns.")
+            raise UserError(f"{sheet.path} is not a Canvas gradebook: it does not begin with Student and ID.")
         self._head = tops[0]
         self._points = next((row for row in sheet.rows if "Points Possible" in row.cells), None)
 

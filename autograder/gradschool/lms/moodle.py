@@ -81,7 +81,13 @@ class Worksheet:
         index = self._head.find(heading) if heading else self._head.find("Grade") or maximum - 1
         if index is None:
             raise UserError(f"{self._path} has no column {heading!r}. It has: {'; '.join(self._head.cells)}.")
-        return GradeColumn(index, self._head[index], number_in(self._columns[maximum][0]), [maximum, index])
+        maxima = {number_in(cell) for cell in self._columns[maximum]}
+        if len(maxima) > 1 or None in maxima:
+            raise UserError(
+                f"{self._path}: “{self._head[maximum]}” is not the same plain number in every row. "
+                "Download the worksheet again."
+            )
+        return GradeColumn(index, self._head[index], maxima.pop(), [maximum, index])
 
     def lines(self, lesson: str | None, *, with_times: bool = False) -> list[Line]:
         maximum = self._maximum_column()

@@ -60,4 +60,7 @@ def lines(sheet: Sheet) -> list[Line]:
     if head is None and any(any(row.cells[1:]) for row in sheet.rows):
         raise UserError(f"{sheet.path} is not a roster. Give its column of ids the heading student_id.")
     column, first = (head.find(*_ID_HEADINGS), sheet.rows.index(head) + 1) if head else (0, 0)
-    return [Line(Person(row[column]), row, row[column]) for row in sheet.rows[first:] if row[column]]
+    rows = [row for row in sheet.rows[first:] if any(map(str.isalnum, row[column]))]
+    if not rows:
+        raise UserError(f"{sheet.path} lists no students.")
+    return [Line(Person(row[column]), row, row[column]) for row in rows]

@@ -22,9 +22,7 @@ def read_roster(path: Path, lesson: str | None = None) -> list[Line]:
     try:
         worksheet = moodle.Worksheet(sheet)
     except UserError:
-        if lines := plain.lines(sheet):
-            return lines
-        raise UserError(f"{path} lists no students.") from None
+        return plain.lines(sheet)
     return worksheet.lines(lesson, with_times=lesson is not None)
 
 

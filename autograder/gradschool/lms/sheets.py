@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class Row:
 
     def __getitem__(self, column: int | None) -> str:
         text = self.raw[column].strip() if column is not None and column < len(self.raw) else ""
+        text = unicodedata.normalize("NFC", text)
         return (text[1:-1].replace('""', '"') if text[:1] == text[-1:] == '"' else text).strip()
 
     @property
