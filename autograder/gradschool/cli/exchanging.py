@@ -44,7 +44,7 @@ def collect(
     timezone: ZoneOption = None,
 ) -> None:
     """Put a Canvas or Moodle download, or a plain folder of work, into submitted/. It can be run again."""
-    from gradschool.lms import collecting
+    from gradschool.lms import collecting, shelves
     from gradschool.lms.sorting import MOODLE
 
     classroom = this_class()
@@ -61,8 +61,8 @@ def collect(
     elif result.system == MOODLE:
         print("  It has no submission times. For those, give its grading worksheet as --roster.")
     for heading, lines in {
-        "Resubmitted; the earlier work is in superseded/": result.outcomes[collecting.RESUBMITTED],
-        "Older than the work already here, so kept in superseded/": result.outcomes[collecting.OLDER],
+        "Resubmitted; the earlier work is in superseded/": result.outcomes[shelves.RESUBMITTED],
+        "Older than the work already here, so kept in superseded/": result.outcomes[shelves.OLDER],
         "Marked late": [student for student, receipt in receipts.items() if receipt.late],
         "Need a look": [f"{student}: {text}" for student, x in receipts.items() for text in x.problems],
         OLD_ZONE: result.in_old_zone,
