@@ -134,5 +134,4 @@ class Answer:
                 if tensors_in(inputs) and tensors_in(expected):
                     require_on(device, attempt.got)
         if tensors_in(inputs) and tensors_in(expected):
-            with torch_modes_restored():
-                rehearse_on_meta(lambda meta: self.function(*copy_to(meta, dict(inputs)).values()))
+            rehearse_on_meta(lambda meta: self.function(*copy_to(meta, dict(inputs)).values()))

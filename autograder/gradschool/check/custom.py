@@ -1,6 +1,5 @@
 """What a test case demands of a `torch.autograd.Function`."""
 
-import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from gradschool.check.routing import explain_routing
 from gradschool.check.slots import Slot, require_slots
 from gradschool.check.watch import constrained
 from gradschool.check.wording import listed, type_of
+from gradschool.functions import argument_names, as_tuple, overriding, takes
 from gradschool.show.grids import Grid
 
 
@@ -32,19 +32,10 @@ def require_function_class(candidate: Any) -> None:
         raise Failure("wrong_type", detail)
 
 
-def argument_names(function: type[Function], count: int) -> list[str]:
-    parameters = inspect.signature(function.forward).parameters.values()
-    names = [p.name for p in parameters if p.kind != p.VAR_POSITIONAL]
-    names = names[1:] if function.setup_context is Function.setup_context else names
-    return [*names, *(f"argument {i}" for i in range(len(names), count))][:count]
-
-
 def _require_incoming_slots(backward: Callable[..., Any], count: int) -> None:
-    try:
-        inspect.signature(backward).bind("ctx", *range(count))
-    except TypeError:
+    if not takes(backward, 1 + count):
         detail = f"After `ctx`, it is passed one gradient for each output of `forward`: {count} in all."
-        raise Failure("incoming_arity", detail) from None
+        raise Failure("incoming_arity", detail)
 
 
 def _require_nothing_on(ctx: Any) -> None:
@@ -76,8 +67,7 @@ class CustomCase:
             for subset in combinations(names, size):
                 for device in self.answer.devices:
                     self._require_with(subset, device)
-        with torch_modes_restored():
-            rehearse_on_meta(lambda meta: self._returned_on(meta, names))
+        rehearse_on_meta(lambda meta: self._returned_on(meta, names))
 
     def _returned_on(self, device: torch.device, wrt: Sequence[str]) -> list[Any]:
         returned = []
@@ -91,13 +81,12 @@ class CustomCase:
 
     def _run(self, backward: Callable[..., Any], device: torch.device, wrt: Sequence[str]) -> None:
         """Forward and backward through the real engine, with `backward` in place of the learner's."""
-        spied: Any = type(self.function.__name__, (self.function,), {"backward": staticmethod(backward)})
         leaves = oracles.tracking(copy_to(device, dict(self.inputs)), wrt)
         # Copied before the watch begins, or the check's own copy would count as the answer using autograd.
         given = oracles.writable(leaves, self.answer.modifies)
         with silenced(), constrained(autograd=self.answer.autograd, forbid=self.answer.forbid):
-            output = spied.apply(*given.values())
-        for position, y in enumerate(output if isinstance(output, tuple) else [output]):
+            output = overriding(self.function, backward=backward).apply(*given.values())
+        for position, y in enumerate(as_tuple(output)):
             if not (isinstance(y, Tensor) and y.is_floating_point()):
                 continue
             if y.requires_grad and position in self.constant_outputs:

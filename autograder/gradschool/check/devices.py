@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from gradschool.check.failure import Failure
-from gradschool.check.isolation import silenced
+from gradschool.check.isolation import silenced, torch_modes_restored
 from gradschool.check.tracebacks import current_line, failure_from
 from gradschool.errors import UserError
 
@@ -101,7 +101,7 @@ def rehearse_on_meta(run: Callable[[torch.device], Any]) -> None:
     """Runs an answer that is right on the CPU with `meta` standing in for a GPU."""
     watcher = _MixWatcher()
     try:
-        with silenced(), watcher:
+        with torch_modes_restored(), silenced(), watcher:
             result = run(META)
     except Exception as error:
         if any(fragment in str(error) for fragment in _ERRORS_SHARED_WITH_CUDA):

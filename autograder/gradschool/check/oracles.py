@@ -26,22 +26,31 @@ def writable(leaves: Mapping[str, Any], names: Collection[str]) -> dict[str, Any
     return {name: value.clone() if name in names else value for name, value in leaves.items()}
 
 
-def pull_back(output: Any, leaves: Sequence[Tensor], upstream: Sequence[Tensor]) -> list[Tensor | None]:
+def pull_back(
+    output: Any, leaves: Sequence[Tensor], upstream: Sequence[Tensor], *, create_graph: bool = False
+) -> list[Tensor | None]:
     """The gradient of each leaf, or None where no path leads to it."""
     outputs = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
     live = [(y, v) for y, v in zip(outputs, upstream, strict=True) if y.requires_grad]
     if not live:
         return [None] * len(leaves)
     ys, vs = zip(*live, strict=True)
-    return list(torch.autograd.grad(ys, leaves, vs, allow_unused=True))
+    return list(torch.autograd.grad(ys, leaves, vs, allow_unused=True, create_graph=create_graph))
+
+
+def gradients_of(
+    output: Any, leaves: Sequence[Tensor], upstream: Sequence[Tensor], *, create_graph: bool = False
+) -> list[Tensor]:
+    """As `pull_back`, with zeros where no path leads to a leaf."""
+    found = pull_back(output, leaves, upstream, create_graph=create_graph)
+    return [torch.zeros_like(leaf) if g is None else g for leaf, g in zip(leaves, found, strict=True)]
 
 
 def by_autograd(
     f: Callable[..., Any], inputs: Mapping[str, Any], wrt: Sequence[str], upstream: Sequence[Tensor]
 ) -> list[Tensor]:
     leaves = tracking(copy_to(CPU, dict(inputs)), wrt)
-    gradients = pull_back(f(*writable(leaves, wrt).values()), [leaves[name] for name in wrt], upstream)
-    return [torch.zeros_like(inputs[n]) if g is None else g for n, g in zip(wrt, gradients, strict=True)]
+    return gradients_of(f(*writable(leaves, wrt).values()), [leaves[name] for name in wrt], upstream)
 
 
 def by_differences(

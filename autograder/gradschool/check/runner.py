@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from gradschool.card import mime_bundle
+from gradschool.card import card_html, inline_html, mime_bundle
 from gradschool.check.devices import chosen_device, rehearse_on_meta
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import MOST_PRINTED, fresh_state, printing_at_most, silenced
@@ -55,9 +55,8 @@ class Exercise:
                 self.test(tester)
             except VisibleTestsDone:
                 pass
-            except (
-                BaseException
-            ) as error:  # exit() and interrupts too: their traceback would show hidden tests
+            # exit() and interrupts too: their traceback would show hidden tests.
+            except BaseException as error:
                 return self._failed(tester, self._traced(failure_from(error), tester, visible_only))
             picture = None
             if tester.reward and not visible_only and not os.environ.get("NBGRADER_EXECUTION"):
@@ -67,6 +66,14 @@ class Exercise:
                     print(f"The picture could not be drawn: {type(error).__name__}: {error}")
         which = "every test" if tester.sort_of_input else "the visible tests"
         return Verdict(self.name, PASSED, f"passes {which}.", taught=self.taught), picture
+
+    def judge_again(self) -> Verdict:
+        """The visible tests, in silence, on the answer as it is now. An interrupt stops the caller too."""
+        with silenced():
+            verdict, _ = self.judge(visible_only=True)
+        if verdict.kind == "interrupted":
+            raise KeyboardInterrupt
+        return verdict
 
     def _traced(self, failure: Failure, tester: Tester, visible_only: bool) -> Failure:
         """Runs the test again under `explain`, where backward raised far from the line at fault."""
@@ -116,6 +123,11 @@ def publish(bundle: dict[str, Any]) -> None:
         ipython.display.display(bundle, raw=True)
     else:
         print(bundle["text/plain"])
+
+
+def publish_list(mark: str, title: str, lines: Sequence[str]) -> None:
+    body = f"<div><b>{title}</b></div>" + "".join(f"<div>{inline_html(line)}</div>" for line in lines)
+    publish({"text/plain": "\n".join([title, *lines]), "text/html": card_html(mark, body)})
 
 
 def exercise(

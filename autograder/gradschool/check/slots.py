@@ -10,6 +10,7 @@ from torch import Tensor
 from gradschool.check.compare import close
 from gradschool.check.failure import Failure
 from gradschool.check.wording import listed, type_of
+from gradschool.functions import as_tuple, sums_to
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def require_slots(returned: Any, slots: Sequence[Slot], output_shapes: Sequence[
         raise Failure("returned_nothing", "`backward` returned `None`. Is a `return` missing?")
     if isinstance(returned, list):
         raise Failure("wrong_type", "`backward` returned a list. Autograd wants a tuple.")
-    values = list(returned) if isinstance(returned, tuple) else [returned]
+    values = list(as_tuple(returned))
     count = f"`forward` takes {len(slots)} ({_names(slots)}), and `backward` returned {len(values)}."
     if len(values) < len(slots):
         raise Failure(
@@ -94,14 +95,14 @@ def _require_fit(slot: Slot, value: Any, output_shapes: Sequence[torch.Size]) ->
     if not slot.needed or value.shape == shape:
         return
     shapes = f"It has shape {tuple(value.shape)}, and {name} has shape {tuple(shape)}."
-    trailing = list(zip(reversed(shape), reversed(value.shape), strict=False))
-    if value.ndim >= len(shape) and all(own in (1, given) for own, given in trailing):
+    if sums_to(value.shape, shape):
         raise Failure(
             "gradient_summed",
             f"{shapes}\nThe sum is right only if `forward` broadcast it. Give it {name}'s shape yourself.",
             message=f"the gradient of {name} is too big, and autograd would silently sum it.",
         )
-    if value.shape in output_shapes and value.ndim == len(shape) and all(a <= b for a, b in trailing):
+    grown = value.ndim == len(shape) and all(a <= b for a, b in zip(shape, value.shape, strict=True))
+    if grown and value.shape in output_shapes:
         message = f"the gradient of {name} still has the output's padded shape."
         raise Failure("padded_shape", shapes, message=message)
     raise Failure("wrong_shape", shapes, message=f"the gradient of {name} has the wrong shape.")

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gradschool.card import card_html, inline_html
 from gradschool.cells import Role, fingerprint, has_written_answer, marker_of
-from gradschool.check.isolation import silenced
-from gradschool.check.runner import EXERCISES, publish
+from gradschool.check.runner import EXERCISES, publish_list
 from gradschool.verdict import NOT_RUN, Verdict
 
 
@@ -29,17 +27,13 @@ def standing(lesson: str, points: Mapping[str, float], written: Mapping[str, flo
     lines.append("The points also depend on the hidden tests, which try other inputs.")
 
     done = not any(line.startswith(("○", "✗")) for line in lines)
-    body = f"<div><b>{title}</b></div>" + "".join(f"<div>{inline_html(line)}</div>" for line in lines)
-    publish({"text/plain": "\n".join([title, *lines]), "text/html": card_html("✓" if done else "○", body)})
+    publish_list("✓" if done else "○", title, lines)
 
 
 def _judge(name: str, cell: dict[str, Any] | None) -> Verdict:
     if name not in EXERCISES:
         return Verdict(name, NOT_RUN, "its test cell has not been run.")
-    with silenced():
-        verdict, _ = EXERCISES[name].judge(visible_only=True)
-    if verdict.kind == "interrupted":
-        raise KeyboardInterrupt
+    verdict = EXERCISES[name].judge_again()
     starter = cell and cell.get("metadata", {}).get("gradschool", {}).get("starter")
     if cell and not verdict.passed and starter == fingerprint("".join(cell["source"])):
         return Verdict.untouched(name)

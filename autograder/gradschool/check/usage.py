@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gradschool.check.devices import tensors_in
-from gradschool.show.graphs import saved_by
+from gradschool.saved import newly_saved
 
 
 @dataclass
@@ -59,12 +59,8 @@ def measure(run: Callable[[], Any]) -> Usage:
         usage.result = run()
     alive = [storage for reference in counting.storages if (storage := reference()) is not None]
     usage.held_bytes = sum({storage.data_ptr(): storage.nbytes() for storage in alive}.values())
-    waiting = [tensor.grad_fn for tensor in tensors_in(usage.result)]
-    seen: set[Any] = {None}
-    while waiting:
-        if (node := waiting.pop()) not in seen:
-            seen.add(node)
-            usage.saved += tensors_in(saved_by(node))
-            waiting += [source for source, _ in node.next_functions]  # type: ignore[union-attr]
+    seen: set[Any] = set()
+    for output in reversed(tensors_in(usage.result)):
+        usage.saved += [tensor for _, _, tensor in newly_saved(output.grad_fn, seen)]
     usage.saved_bytes = sum(_blocks(usage.saved).values())
     return usage

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from gradschool.card import card_html, inline_html
-from gradschool.check.isolation import silenced
-from gradschool.check.runner import EXERCISES, publish
+from gradschool.check.runner import EXERCISES, publish_list
 from gradschool.check.tracebacks import failure_from
 
 
@@ -13,14 +11,14 @@ def once_passed(names: Sequence[str]) -> Callable[[Callable[[], object]], None]:
 
     def run(demonstration: Callable[[], object]) -> None:
         if waiting := [f"`{name}` {why}" for name in names if (why := _obstacle(name))]:
-            return _say("This cell uses your answers. Run it again when these pass:", waiting)
+            return publish_list("○", "This cell uses your answers. Run it again when these pass:", waiting)
         try:
             demonstration()
         except Exception as error:
             # The visible tests do not try every input, and an answer can pass them and still raise here.
             failure = failure_from(error)
             title = "Your answers pass their visible tests, but this cell could not finish:"
-            _say(title, (failure.detail or failure.message).splitlines())
+            publish_list("○", title, (failure.detail or failure.message).splitlines())
 
     return run
 
@@ -28,13 +26,4 @@ def once_passed(names: Sequence[str]) -> Callable[[Callable[[], object]], None]:
 def _obstacle(name: str) -> str:
     if name not in EXERCISES:
         return "has a test cell that has not been run."
-    with silenced():
-        verdict, _ = EXERCISES[name].judge(visible_only=True)
-    if verdict.kind == "interrupted":
-        raise KeyboardInterrupt
-    return "" if verdict.passed else "does not pass yet."
-
-
-def _say(title: str, lines: Sequence[str]) -> None:
-    body = f"<div><b>{title}</b></div>" + "".join(f"<div>{inline_html(line)}</div>" for line in lines)
-    publish({"text/plain": "\n".join([title, *lines]), "text/html": card_html("○", body)})
+    return "" if EXERCISES[name].judge_again().passed else "does not pass yet."

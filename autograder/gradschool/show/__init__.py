@@ -12,8 +12,9 @@ from gradschool.show.pictures import Picture
 from gradschool.show.plots import lines
 from gradschool.show.progress import progress
 from gradschool.show.recurrences import gradient_path
+from gradschool.show.saves import saves
 from gradschool.show.slots import slots
-from gradschool.show.versions import saves, version_stepper
+from gradschool.show.versions import version_stepper
 from gradschool.show.widgets import explore
 
 __all__ = [

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from gradschool.saved import saved_by
 from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, WARM, WARM_TINT, Canvas, Picture, text_width
 
 MOST_NODES = 60
@@ -34,25 +35,6 @@ class _Box:
     @property
     def height(self) -> float:
         return len(self.lines) * _LINE + 2 * _PADDING
-
-
-def saved_by(node: Any) -> dict[str, Tensor | str]:
-    """What a `grad_fn` keeps for its backward, by name. A string says why a tensor is unavailable."""
-    saved: dict[str, Tensor | str] = {}
-    for raw in (name for name in dir(node) if name.startswith("_raw_saved_")):
-        name = raw.removeprefix("_raw_saved_")
-        try:
-            value = getattr(node, "saved_tensors" if name == "tensors" else f"_saved_{name}")
-        except AttributeError:
-            value = getattr(node, f"_saved_{name}")
-        except RuntimeError as error:
-            saved[name] = "changed since" if "inplace" in str(error) else "freed"
-            continue
-        if isinstance(value, Tensor):
-            saved[name] = value
-        elif value is not None:
-            saved |= {f"{name}[{i}]": item for i, item in enumerate(value) if item is not None}
-    return saved
 
 
 def _describe(node: Any, names: dict[str, Tensor]) -> _Box:

@@ -34,14 +34,25 @@ def _table(values: Tensor) -> list[list[float]]:
     return values.detach().reshape(_rows_and_columns(values))[:MOST_ROWS, :MOST_COLUMNS].tolist()
 
 
-def _label(value: float) -> str:
+def label_of(value: float) -> str:
     return str(value) if isinstance(value, int) else f"{value + 0.0:.3g}"
+
+
+def draw_entry(
+    canvas: Canvas, x: float, y: float, width: float, height: float, label: str, *, marked: bool
+) -> None:
+    if marked:
+        canvas.box(x, y, width, height, fill=TINT, stroke=ACCENT, weight=2.5)
+    else:
+        canvas.box(x, y, width, height)
+    colour = FAINT if label == "0" and not marked else INK
+    canvas.text(x + width / 2, y + height / 2, label, centred=True, colour=colour, bold=marked)
 
 
 class _Panel:
     def __init__(self, grid: Grid) -> None:
         values = grid.values
-        self.labels = [[_label(value) for value in row] for row in _table(values)]
+        self.labels = [[label_of(value) for value in row] for row in _table(values)]
         self.marks = _table(torch.zeros(values.shape) if grid.outlined is None else grid.outlined)
         self.title = (
             grid.title if values.ndim <= 2 and fits(values) else f"{grid.title} {tuple(values.shape)}"
@@ -61,14 +72,7 @@ class _Panel:
         ]
         # Outlined entries go last, so that no neighbour paints over their border.
         for marked, x, y, label in sorted(entries):
-            if marked:
-                canvas.box(x, y, self.cell, _ROW_HEIGHT, fill=TINT, stroke=ACCENT, weight=2.5)
-            else:
-                canvas.box(x, y, self.cell, _ROW_HEIGHT)
-            colour = FAINT if label == "0" and not marked else INK
-            canvas.text(
-                x + self.cell / 2, y + _ROW_HEIGHT / 2, label, centred=True, colour=colour, bold=marked
-            )
+            draw_entry(canvas, x, y, self.cell, _ROW_HEIGHT, label, marked=marked)
 
     def __str__(self) -> str:
         return f"{self.title}: [{'; '.join(' '.join(row) for row in self.labels)}]"

@@ -1,6 +1,5 @@
 """Photographs and maps side by side, the maps on one scale that runs from dark to light."""
 
-import io
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -48,9 +47,7 @@ def images(
         plot.set(xlabel=axes[0], ylabel=axes[1])
     if maps and scale:
         figure.colorbar(maps[0], ax=figure.axes, label=scale, shrink=0.8, aspect=12 * rows)
-    svg = io.StringIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return Picture(svg.getvalue(), alt)
+    return Picture.of_figure(figure, alt)
 
 
 def _draw(plot: Any, values: Tensor, top: float) -> Any:

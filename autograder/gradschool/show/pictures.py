@@ -2,7 +2,9 @@
 
 import base64
 import html
+import io
 from dataclasses import dataclass
+from typing import Any
 
 INK, FAINT, PAPER = "#1f2328", "#6e7781", "#ffffff"
 ACCENT, TINT, WARM, WARM_TINT = "#0b5cad", "#dcebfa", "#b3400c", "#fdebd9"
@@ -20,6 +22,12 @@ def text_width(text: str) -> float:
 class Picture:
     svg: str
     alt: str
+
+    @classmethod
+    def of_figure(cls, figure: Any, alt: str) -> "Picture":
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        return cls(svg.getvalue(), alt)
 
     def _repr_html_(self) -> str:
         # An <img> survives the sanitiser that an untrusted notebook goes through; inline SVG does not.

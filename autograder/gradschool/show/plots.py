@@ -1,6 +1,5 @@
 """Line plots, told apart by dash and marker as well as by colour."""
 
-import io
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 
@@ -31,6 +30,4 @@ def lines(
     axes.set(xlabel=xlabel, ylabel=ylabel, xscale=scale, yscale=scale)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(frameon=False, loc="outside right upper")
-    svg = io.StringIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return Picture(svg.getvalue(), alt)
+    return Picture.of_figure(figure, alt)

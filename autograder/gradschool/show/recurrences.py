@@ -7,7 +7,8 @@ from itertools import product
 from torch import Tensor
 from torch.autograd.functional import jacobian
 
-from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, Canvas, Picture
+from gradschool.show.grids import draw_entry, label_of
+from gradschool.show.pictures import FAINT, Canvas, Picture
 from gradschool.show.widgets import explore
 
 _CELL_WIDTH, _CELL_HEIGHT, _LABEL_WIDTH, _HEADER_HEIGHT, _GAP = 36, 26, 36, 44, 24
@@ -69,12 +70,8 @@ def path_picture(cost: Tensor, total: Tensor, slopes: Tensor, x: int, d: int) ->
     key = "Each arrow points to the entry that won a minimum. The gradient follows the solid ones."
     canvas.text(0, bottom + 20, caption)
     canvas.text(0, bottom + 40, key, colour=FAINT)
-    columns = "; ".join(" ".join(map(_label, column)) for column in total.tolist())
+    columns = "; ".join(" ".join(map(label_of, column)) for column in total.tolist())
     return canvas.picture(f"The table of totals, column by column: [{columns}]. {caption}")
-
-
-def _label(value: float) -> str:
-    return f"{value + 0.0:.3g}"
 
 
 def _corner(left: float, top: float, pitch: tuple[int, int], x: int, d: int) -> tuple[float, float]:
@@ -95,12 +92,5 @@ def _panel(
     # Outlined entries go last, so that no neighbour paints over their border.
     for marked, x, d in sorted((bool(marks[x, d]), x, d) for x, d in product(range(width), range(depth))):
         across, down = _corner(left, top, pitch, x, d)
-        if marked:
-            canvas.box(across, down, _CELL_WIDTH, _CELL_HEIGHT, fill=TINT, stroke=ACCENT, weight=2.5)
-        else:
-            canvas.box(across, down, _CELL_WIDTH, _CELL_HEIGHT)
-        label = _label(values[x, d].item())
-        colour = FAINT if label == "0" and not marked else INK
-        canvas.text(
-            across + _CELL_WIDTH / 2, down + _CELL_HEIGHT / 2, label, centred=True, colour=colour, bold=marked
-        )
+        label = label_of(values[x, d].item())
+        draw_entry(canvas, across, down, _CELL_WIDTH, _CELL_HEIGHT, label, marked=marked)

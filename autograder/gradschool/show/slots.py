@@ -1,6 +1,5 @@
 """Lines up a custom Function's arguments with what its backward returns."""
 
-import inspect
 import math
 import textwrap
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from gradschool.functions import argument_names, as_tuple, overriding, sums_to
 from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, WARM, Canvas, Picture, text_width
 
 _LINE, _PADDING, _ROW, _ARROW, _CAPTION_COLUMNS = 17, 8, 54, 44, 96
@@ -59,8 +59,7 @@ def _uneven_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def _outputs(function: type[Function], arguments: Sequence[Any]) -> list[Tensor]:
-    output = function.apply(*arguments)
-    return [y for y in (output if isinstance(output, tuple) else [output]) if _needs_gradient(y)]
+    return [y for y in as_tuple(function.apply(*arguments)) if _needs_gradient(y)]
 
 
 def _run(function: type[Function], arguments: Sequence[Any], generator: torch.Generator) -> _Run:
@@ -68,10 +67,10 @@ def _run(function: type[Function], arguments: Sequence[Any], generator: torch.Ge
 
     def backward(ctx: Any, *incoming: Any) -> Any:
         result = function.backward(ctx, *incoming)
-        run.returned = list(result) if isinstance(result, tuple) else [result]
+        run.returned = list(as_tuple(result))
         return result
 
-    outputs = _outputs(type(function.__name__, (function,), {"backward": staticmethod(backward)}), arguments)
+    outputs = _outputs(overriding(function, backward=backward), arguments)
     run.upstream = [_uneven_like(y, generator) for y in outputs]
     try:
         torch.autograd.backward(outputs, [v.clone() for v in run.upstream])
@@ -96,22 +95,10 @@ def _matches_differences(
     return math.isclose(float((x.grad * direction).sum()), slope, rel_tol=1e-4, abs_tol=1e-6)
 
 
-def _names(function: type[Function], count: int) -> list[str]:
-    parameters = inspect.signature(function.forward).parameters.values()
-    names = [p.name for p in parameters if p.kind != p.VAR_POSITIONAL]
-    names = names[1:] if function.setup_context is Function.setup_context else names
-    return [names[i] if i < len(names) else f"argument {i}" for i in range(count)]
-
-
 def _describe(value: Any) -> str:
     if isinstance(value, Tensor):
         return f"shape {tuple(value.shape)}"
     return "None" if value is None else f"{type(value).__name__} {value!r:.20}"
-
-
-def _sums_to(shape: torch.Size, own: torch.Size) -> bool:
-    trailing = zip(reversed(own), reversed(shape), strict=False)
-    return len(shape) >= len(own) and all(size in (1, given) for size, given in trailing)
 
 
 def _fate(name: str, argument: Any, value: Any, *, reached: bool, wrong: bool) -> tuple[str, bool]:
@@ -128,7 +115,7 @@ def _fate(name: str, argument: Any, value: Any, *, reached: bool, wrong: bool) -
         return "the gradient is not a tensor", True
     if not argument.requires_grad:
         return "it is thrown away", False
-    if not _sums_to(value.shape, argument.shape):
+    if not sums_to(value.shape, argument.shape):
         return "the shapes do not fit", True
     if not reached:
         return "it would fit", False
@@ -142,7 +129,7 @@ def _rows(function: type[Function], arguments: Sequence[Any]) -> tuple[list[_Row
     if run.returned is None:
         raise run.error or ValueError("backward never ran: no output of this Function requires grad")
     rows = []
-    slots = zip_longest(_names(function, len(arguments)), arguments, run.returned, fillvalue=_NOTHING)
+    slots = zip_longest(argument_names(function, len(arguments)), arguments, run.returned, fillvalue=_NOTHING)
     for position, (name, argument, value) in enumerate(slots):
         reached = _needs_gradient(argument) and argument.grad is not None
         wrong = reached and not _matches_differences(function, arguments, position, run, generator)

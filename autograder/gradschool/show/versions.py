@@ -1,6 +1,6 @@
-"""Shows what a graph has saved, and what later writes do to it. Both pictures ask the installed torch."""
+"""A widget that steps through a program, and shows what each write does to the saved tensors."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from textwrap import dedent
 from typing import Any, Literal
@@ -10,78 +10,11 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from gradschool.show.graphs import saved_by
-from gradschool.show.pictures import (
-    ACCENT,
-    FAINT,
-    INK,
-    PAPER,
-    TINT,
-    WARM,
-    WARM_TINT,
-    Canvas,
-    Picture,
-    text_width,
-)
+from gradschool.saved import newly_saved, same_memory, saved_by
+from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, WARM, WARM_TINT, Canvas, Picture, text_width
 from gradschool.show.widgets import explore
 
 _ROW, _PADDING = 26, 9
-
-
-def _same_memory(a: Tensor, b: Tensor) -> bool:
-    return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
-
-
-def _newly_saved(node: Any, seen: set[Any]) -> Iterator[tuple[Any, str, Tensor]]:
-    """Each node from `node` back that is not in `seen`, with the name and value of a tensor that it keeps."""
-    waiting = [node]
-    while waiting:
-        node = waiting.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            yield from ((node, slot, x) for slot, x in saved_by(node).items() if isinstance(x, Tensor))
-            waiting += [source for source, _ in node.next_functions]
-
-
-def _kept_by(operation: Callable[[Tensor], Tensor]) -> tuple[bool, bool, list[str]]:
-    """Whether its input is saved, whether its output is, and what else."""
-    leaf = torch.linspace(0.5, 2, 6).reshape(2, 3).requires_grad_()
-    x = leaf.clone()
-    y = operation(x)
-    saved = [tensor for _, _, tensor in _newly_saved(y.grad_fn, set())]
-    others = [
-        "a copy of the input"
-        if torch.equal(tensor, leaf)
-        else f"{str(tensor.dtype).removeprefix('torch.')} {tuple(tensor.shape)}"
-        for tensor in saved
-        if tensor.ndim and not _same_memory(tensor, x) and not _same_memory(tensor, y)
-    ]
-    return any(_same_memory(s, x) for s in saved), any(_same_memory(s, y) for s in saved), others
-
-
-def saves(operations: Mapping[str, Callable[[Tensor], Tensor]]) -> Picture:
-    """A table of what each operation saves, when it is given a 2×3 tensor that requires grad."""
-    with torch.enable_grad():
-        kept = {label: _kept_by(operation) for label, operation in operations.items()}
-    table = [["operation", "its input", "its output", "other tensors"]]
-    sentences = []
-    for label, (has_input, has_output, others) in kept.items():
-        marks = ["saved" if has else "-" for has in (has_input, has_output)]
-        table.append([label, *marks, ", ".join(others) or "-"])
-        things = ["its input"] * has_input + ["its output"] * has_output + others
-        sentences.append(f"{label} saves {' and '.join(things) or 'nothing'}.")
-
-    canvas, left = Canvas(), 0.0
-    for number, column in enumerate(zip(*table, strict=True)):
-        width = max(map(text_width, column)) + 2 * _PADDING
-        canvas.text(left + _PADDING, _ROW / 2, column[0], bold=True)
-        for row, entry in enumerate(column[1:], start=1):
-            canvas.box(left, row * _ROW, width, _ROW, fill=TINT if number and entry != "-" else PAPER)
-            canvas.text(left + _PADDING, (row + 0.5) * _ROW, entry, colour=FAINT if entry == "-" else INK)
-        left += width
-    note = f"Read from grad_fn, in torch {torch.__version__}."
-    canvas.text(0, (len(table) + 0.7) * _ROW, note, colour=FAINT)
-    return canvas.picture(" ".join([*sentences, note]))
 
 
 @dataclass(frozen=True)
@@ -116,7 +49,7 @@ class _Saved:
 
     def find_name(self, variables: Mapping[str, Any]) -> None:
         sharing = {
-            n: x for n, x in variables.items() if isinstance(x, Tensor) and _same_memory(x, self.tensor)
+            n: x for n, x in variables.items() if isinstance(x, Tensor) and same_memory(x, self.tensor)
         }
         names = [name for name, x in sharing.items() if x.is_set_to(self.tensor)]
         self.name = self.name or next(iter(names + [f"a view of {name}" for name in sharing]), "")
@@ -134,7 +67,7 @@ class _Recorder(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         for output in tree_leaves(result):
-            for node, slot, x in _newly_saved(getattr(output, "grad_fn", None), self._seen):
+            for node, slot, x in newly_saved(getattr(output, "grad_fn", None), self._seen):
                 self.saved.append(_Saved(node, slot, x, x._version, x.detach().clone(), self.line))
         return result
 

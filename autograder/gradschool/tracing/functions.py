@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradschool.check.custom import argument_names
 from gradschool.check.failure import Failure
 from gradschool.check.slots import Slot, require_slots
+from gradschool.functions import argument_names, as_tuple, takes
 from gradschool.tracing.findings import Finding, Report
 from gradschool.tracing.places import Place, here, is_users
-from gradschool.tracing.slopes import Inconclusive, Replay, agrees, as_tuple, is_inert
+from gradschool.tracing.slopes import Inconclusive, Replay, agrees, is_inert
 from gradschool.tracing.tape import Operator, Tape, flattened, next_node_number, storage_of
 
 _CALL = "gradschool_call"
@@ -183,9 +183,7 @@ class FunctionChecks:
     def _before_backward(self, ctx: Any, call: _Call, count: int) -> None:
         function, called = ctx._forward_cls, (call.place.where("Called"),)
         name = function.__name__
-        try:
-            inspect.signature(function.backward).bind(ctx, *range(count))
-        except TypeError:
+        if not takes(function.backward, 1 + count):
             message = (
                 f"`{name}.backward` is passed one gradient for each output of `forward`: {count} in all.\n"
                 "Give it a parameter for each, even for an output that has no gradient."

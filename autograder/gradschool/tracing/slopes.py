@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gradschool.functions import as_tuple
+
 _STEP, _TOLERANCE = 1e-6, 2e-3
 
 
@@ -42,10 +44,6 @@ def is_inert(value: Any) -> bool:
     if isinstance(value, Tensor):
         return not (value.is_complex() or value.is_sparse or value.is_meta)
     return value is None or isinstance(value, Number | str | slice | torch.dtype | torch.device)
-
-
-def as_tuple(output: Any) -> tuple[Any, ...]:
-    return output if isinstance(output, tuple) else (output,)
 
 
 @dataclass

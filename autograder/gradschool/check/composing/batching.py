@@ -12,11 +12,12 @@ from gradschool.check import cases, oracles
 from gradschool.check.calling import Attempt
 from gradschool.check.compare import close
 from gradschool.check.composing.subject import Subject, require_numbers, subsets
-from gradschool.check.devices import CPU, copy_to, tensors_in
+from gradschool.check.devices import CPU, copy_to, rehearse_on_meta, tensors_in
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import silenced
 from gradschool.check.tracebacks import failure_from
 from gradschool.check.wording import type_of
+from gradschool.functions import overriding, takes
 
 _UNBATCHABLE = (
     "Under `vmap`, no branch or shape may depend on the values, and no batch may be written into a tensor "
@@ -139,8 +140,7 @@ def _watched(subject: Subject) -> Any:
             _require_batch_at(output, dim, arguments[0].batch_size, subject)
         return returned
 
-    watched: Any = type(function.__name__, (function,), {"vmap": staticmethod(vmap)})
-    return watched.apply
+    return overriding(function, vmap=vmap).apply
 
 
 def _layouts(subject: Subject) -> list[_Layout]:
@@ -171,7 +171,7 @@ def _require_rule(subject: Subject) -> None:
     if subject.inherits("vmap"):
         if not subject.function.generate_vmap_rule:
             raise Failure("no_vmap_rule", "It needs `generate_vmap_rule = True`, or a static method `vmap`.")
-    elif subject.function and not subject.accepts("vmap", 2 + len(subject.inputs)):
+    elif subject.function and not takes(subject.function.vmap, 2 + len(subject.inputs)):
         detail = f"It is passed `info` and `in_dims`, and then {subject.names(list(subject.inputs))}."
         raise Failure("no_vmap_rule", detail, message="`vmap` takes the wrong number of arguments.")
 
@@ -187,7 +187,7 @@ def require_vmap(subject: Subject) -> None:
     for layout in layouts:
         layout.require()
     for layout in layouts:
-        subject.rehearse(layout.mapped)
+        rehearse_on_meta(layout.mapped)
     if subject.function and oracles.floating(sample):
         # Only whether there is a graph: running it would make this check depend on `backward`.
         with subject.judging(Attempt(subject.inputs)), silenced():

@@ -15,7 +15,7 @@ from gradschool.check import cases, oracles
 from gradschool.check.calling import Attempt
 from gradschool.check.compare import close
 from gradschool.check.composing.subject import Subject, require_numbers
-from gradschool.check.devices import CPU, copy_to, tensors_in
+from gradschool.check.devices import CPU, copy_to, rehearse_on_meta
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import silenced
 from gradschool.check.wording import listed
@@ -27,17 +27,6 @@ class _Derivatives:
     # Of a weighted sum of `first`: for each incoming gradient, and for each input.
     by_upstream: list[Tensor]
     by_input: list[Tensor]
-
-
-def _pulled(
-    output: Any, leaves: Sequence[Tensor], upstream: Sequence[Tensor], *, create_graph: bool = False
-) -> list[Tensor]:
-    outputs = [y for y in tensors_in(output) if y.is_floating_point()]
-    live = [(y, v) for y, v in zip(outputs, upstream, strict=True) if y.requires_grad]
-    if not live:
-        return [torch.zeros_like(leaf) for leaf in leaves]
-    ys, vs = zip(*live, strict=True)
-    return list(torch.autograd.grad(ys, leaves, vs, create_graph=create_graph, materialize_grads=True))
 
 
 @dataclass(frozen=True)
@@ -54,8 +43,10 @@ class _Probe:
         leaves = oracles.tracking(copy_to(device, dict(self.subject.inputs)), wrt)
         upstream = [v.requires_grad_() for v in copy_to(device, list(self.upstream))]
         output = f(*oracles.writable(leaves, self.subject.answer.modifies).values())
-        (first,) = _pulled(output, [leaves[self.key]], upstream, create_graph=True)
-        second = _pulled(first, [*upstream, *(leaves[key] for key in wrt)], [copy_to(device, self.weights)])
+        (first,) = oracles.gradients_of(output, [leaves[self.key]], upstream, create_graph=True)
+        second = oracles.gradients_of(
+            first, [*upstream, *(leaves[key] for key in wrt)], [copy_to(device, self.weights)]
+        )
         return _Derivatives(first, second[: len(upstream)], second[len(upstream) :])
 
     def require(self) -> None:
@@ -64,7 +55,7 @@ class _Probe:
             attempt = Attempt(self.subject.inputs)
             with self.subject.judging(attempt), silenced():
                 self._compare(self.run(self.subject.answer.function, device), expected, attempt)
-        self.subject.rehearse(lambda meta: self.run(self.subject.answer.function, meta).by_input)
+        rehearse_on_meta(lambda meta: self.run(self.subject.answer.function, meta).by_input)
 
     def _compare(self, got: _Derivatives, expected: _Derivatives, attempt: Attempt) -> None:
         name = self.subject.name(self.key)

@@ -1,23 +1,21 @@
 """An answer, its reference and one case's inputs: what each of the three checks starts from."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-import torch
 from torch.autograd import Function
 
 from gradschool.check.calling import Answer, Attempt, diagnosed
 from gradschool.check.compare import Comparison
-from gradschool.check.custom import argument_names
-from gradschool.check.devices import rehearse_on_meta
 from gradschool.check.failure import KINDS, Failure
 from gradschool.check.inputs import Inputs
-from gradschool.check.isolation import silenced, torch_modes_restored
+from gradschool.check.isolation import torch_modes_restored
 from gradschool.check.wording import listed
+from gradschool.functions import argument_names
+from gradschool.verdict import NOT_ATTEMPTED
 
 # What a comparison finds when the numbers are wrong, whatever the pattern.
 WRONG_NUMBERS = ("wrong_values", "wrong_sign", "wrong_places", "constant_factor", "all_zero")
@@ -54,13 +52,6 @@ class Subject:
     def names(self, keys: Sequence[str]) -> str:
         return listed(f"`{self.name(key)}`" for key in keys)
 
-    def accepts(self, method: str, count: int) -> bool:
-        try:
-            inspect.signature(getattr(self.function, method)).bind(*range(count))
-        except TypeError:
-            return False
-        return True
-
     @contextmanager
     def judging(self, attempt: Attempt, situation: str = "") -> Iterator[None]:
         """Applies the exercise's diagnoses to the block, and puts `situation` before a failure's evidence."""
@@ -68,13 +59,9 @@ class Subject:
             with diagnosed(attempt, self.answer.diagnoses), torch_modes_restored():
                 yield
         except Failure as failure:
-            if situation and failure.kind != "not_attempted":
+            if situation and failure.kind != NOT_ATTEMPTED:
                 failure.detail = f"{situation}\n{failure.detail}"
             raise
-
-    def rehearse(self, run: Callable[[torch.device], Any]) -> None:
-        with torch_modes_restored(), silenced():
-            rehearse_on_meta(run)
 
 
 def require_numbers(got: Any, expected: Any, name: str, kind: str, message: str) -> None:

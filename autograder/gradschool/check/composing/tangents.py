@@ -11,9 +11,10 @@ from gradschool.check import cases, oracles
 from gradschool.check.calling import Attempt
 from gradschool.check.compare import close
 from gradschool.check.composing.subject import Subject, require_numbers, subsets
-from gradschool.check.devices import CPU, copy_to, tensors_in
+from gradschool.check.devices import CPU, copy_to, rehearse_on_meta, tensors_in
 from gradschool.check.failure import Failure
 from gradschool.check.isolation import silenced
+from gradschool.functions import as_tuple, overriding, takes
 
 
 def _pushed(
@@ -48,7 +49,7 @@ def _watched(subject: Subject, outputs: Any) -> Callable[..., Any]:
         if returned is None:
             raise Failure("returned_nothing", "`jvp` returned `None`. Is a `return` missing?")
         wanted = [tuple(y.shape) for y in tensors_in(outputs)]
-        got = list(returned) if isinstance(returned, tuple) else [returned]
+        got = as_tuple(returned)
         if len(got) != len(wanted):
             raise Failure("tangent_slots", f"`forward` returns {len(wanted)}, and `jvp` returned {len(got)}.")
         for tangent, shape in zip(got, wanted, strict=True):
@@ -57,14 +58,13 @@ def _watched(subject: Subject, outputs: Any) -> Callable[..., Any]:
                 raise Failure("wrong_shape", detail, message="`jvp` returns a tangent of the wrong shape.")
         return returned
 
-    watched: Any = type(function.__name__, (function,), {"jvp": staticmethod(jvp)})
-    return watched.apply
+    return overriding(function, jvp=jvp).apply
 
 
 def _require_jvp(subject: Subject) -> None:
     if subject.inherits("jvp"):
         raise Failure("no_jvp", "Forward mode never calls `backward`: it needs a static method of its own.")
-    if subject.function and not subject.accepts("jvp", 1 + len(subject.inputs)):
+    if subject.function and not takes(subject.function.jvp, 1 + len(subject.inputs)):
         raise Failure(
             "tangent_slots",
             f"After `ctx`, it is passed one for each of {subject.names(list(subject.inputs))}. "
@@ -99,4 +99,4 @@ def require_forward_mode(subject: Subject) -> None:
     }
     for keys in subsets(list(tangents)):
         _require_tangent(subject, answer, {key: tangents[key] for key in keys})
-    subject.rehearse(lambda meta: _pushed(subject.answer.function, inputs, tangents, meta))
+    rehearse_on_meta(lambda meta: _pushed(subject.answer.function, inputs, tangents, meta))
