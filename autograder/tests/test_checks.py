@@ -10,6 +10,7 @@ import torch
 
 from gradschool import check
 from gradschool.card import mime_bundle
+from gradschool.check import runner
 from gradschool.check.devices import DeviceError, rehearse_on_meta
 from gradschool.check.failure import Failure
 from gradschool.check.wording import describe_inputs
@@ -140,6 +141,26 @@ def test_what_an_answer_does_to_global_state_is_undone():
     ).passed
     assert torch.is_grad_enabled()
     assert torch.get_default_dtype() == torch.float32
+
+
+def test_a_gpus_generator_and_autocast_are_reset_and_put_back(monkeypatch):
+    generator = torch.Generator().manual_seed(5)
+    before = generator.get_state()
+    monkeypatch.setenv("GRADSCHOOL_DEVICE", "cuda")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", generator.get_state)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", generator.set_state)
+    monkeypatch.setattr(torch.cuda, "manual_seed", generator.manual_seed)
+    monkeypatch.setattr(runner, "_warm_up", lambda: None)
+    seen = []
+    with torch.autocast("cuda"):
+        check.exercise("gpu")(
+            lambda t: seen.extend([generator.initial_seed(), torch.is_autocast_enabled("cuda")])
+        )
+        assert torch.is_autocast_enabled("cuda")
+    assert seen == [0, False]
+    assert torch.equal(generator.get_state(), before)
 
 
 def test_a_cumulative_exercise_blames_the_part_that_fails():

@@ -268,3 +268,32 @@ def test_a_check_uses_it_to_name_the_learners_line():
     detail = verdict_of(test, namespace).detail
     assert "The line to change is line 3: `y += x`" in detail
     assert "Saved at line 2: `y = x.tanh()`" in detail
+
+
+def test_backward_stays_in_the_callers_thread_on_any_device():
+    x, threaded = torch.ones(2, requires_grad=True), []
+    x.register_hook(lambda _: threaded.append(torch.autograd.is_multithreading_enabled()))
+    with explain():
+        x.sum().backward()
+    x.sum().backward()
+    assert threaded == [False, True]
+
+
+def test_a_function_on_mps_is_not_run_again_in_float64(monkeypatch):
+    dtypes = []
+
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            dtypes.append(x.dtype)
+            return 2 * x
+
+        @staticmethod
+        def backward(ctx, grad_y):
+            return 2 * grad_y
+
+    monkeypatch.setattr(torch.Tensor, "is_mps", True)
+    with explain(quiet=True) as report:
+        Double.apply(torch.ones(2, requires_grad=True)).sum().backward()
+    assert dtypes == [torch.float32]
+    assert report.skipped == ["the slope of `Double`, since `mps` has no float64."]

@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import TextIO
 from unittest.mock import patch
 
@@ -83,7 +83,20 @@ def _without_global_hooks() -> Iterator[None]:
 
 
 @contextmanager
-def fresh_state() -> Iterator[None]:
+def _fresh_accelerator(device: torch.device) -> Iterator[None]:
+    """A GPU has a random generator and an autocast switch of its own."""
+    module = torch.get_device_module(device.type)
+    state = module.get_rng_state()
+    try:
+        with torch.autocast(device.type, enabled=False):
+            module.manual_seed(0)
+            yield
+    finally:
+        module.set_rng_state(state)
+
+
+@contextmanager
+def fresh_state(device: torch.device | None = None) -> Iterator[None]:
     """torch as a new kernel has it, with a fixed seed. The learner's settings come back afterwards."""
     with (
         _without_function_modes(),
@@ -95,6 +108,7 @@ def fresh_state() -> Iterator[None]:
         torch.autocast("cpu", enabled=False),
         torch.autograd.set_detect_anomaly(False),
         torch.random.fork_rng(devices=[]),
+        _fresh_accelerator(device) if device and device.type != "cpu" else nullcontext(),
     ):
         torch.set_default_dtype(torch.float32)
         torch.default_generator.manual_seed(0)

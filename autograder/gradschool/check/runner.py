@@ -48,7 +48,7 @@ class Exercise:
 
     def judge(self, *, visible_only: bool = False) -> tuple[Verdict, Picture | None]:
         device = chosen_device()
-        with fresh_state(), printing_at_most(MOST_PRINTED), ExitStack() as scope:
+        with fresh_state(device), printing_at_most(MOST_PRINTED), ExitStack() as scope:
             _warm_up()
             tester = Tester(self.name, device, scope, visible_only=visible_only)
             try:

@@ -131,6 +131,8 @@ class FunctionChecks:
             self._report.skip(f"the slope of `{function.__name__}` after its first {_CHECKED_CALLS} calls.")
         elif sum(tensor.numel() for tensor in tensors) > self._most_entries:
             self._report.skip(f"the slope of `{function.__name__}`, on over {self._most_entries:,} entries.")
+        elif any(tensor.is_mps for tensor in tensors):
+            self._report.skip(f"the slope of `{function.__name__}`, since `mps` has no float64.")
         elif not all(map(is_inert, arguments)):
             self._report.skip(f"the slope of `{function.__name__}`, whose arguments cannot be copied.")
         else:

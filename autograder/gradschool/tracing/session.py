@@ -197,7 +197,9 @@ class _Session:
                 else watching_for_nans(tape, self.report, nodes, self._most_entries)
             )
             try:
-                with watch as gradients:
+                # A GPU's nodes would run in a thread of their own, which numbers nodes afresh and has none
+                # of the user's lines on its stack.
+                with watch as gradients, torch.autograd.set_multithreading_enabled(False):
                     result = engine.run_backward(roots, *args, **kwargs)
                     if self._most_entries is not None:
                         gradients += result or [
