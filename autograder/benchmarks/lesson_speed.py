@@ -1,6 +1,6 @@
 """Times each solved lesson in a fresh kernel, beside one that only imports torch and runs a backward."""
 
-import sys
+import argparse
 import tempfile
 import time
 from datetime import datetime
@@ -28,10 +28,17 @@ def seconds_in(cell):
     return (end - start).total_seconds()
 
 
+lessons = {lesson.name: lesson for lesson in all_lessons()}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("lessons", nargs="*", metavar="LESSON", help="such as 02_indexing; by default, all")
+names = parser.parse_args().lessons or list(lessons)
+if unknown := [name for name in names if name not in lessons]:
+    parser.error(f"no lesson {unknown[0]!r}: choose from {', '.join(lessons)}")
+
 bare = median(timed(v4.new_notebook(cells=[v4.new_code_cell(BARE)]))[0] for _ in range(RUNS))
 print(f"Median of {RUNS} runs. The bare notebook takes {bare:.1f} s.\n")
 print("| Lesson | Top to bottom | Ratio to bare | Slowest check |\n|:--|--:|--:|--:|")
-for lesson in [x for x in all_lessons() if x.name in sys.argv] or all_lessons():
+for lesson in (lessons[name] for name in names):
     runs = [timed(lesson.master) for _ in range(RUNS)]
     whole = median(seconds for seconds, _ in runs)
     slowest = median(
