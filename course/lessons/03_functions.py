@@ -394,7 +394,7 @@ print("beta.grad:", beta.grad)
 # %% [markdown] exercise="affine_bias" points=1 minutes=3
 # ### Problem B, second bug
 #
-# Here is the class with its first bug repaired. Make `beta` train. The shapes are as before, and now all three gradients are checked.
+# Here is the class without `batch_size`, which it never used, so the first bug is gone too. Make `beta` train. The shapes are as before, and now all three gradients are checked.
 #
 # Hint 1: Read upwards from the `return`. Where did the third value last change?
 #
@@ -405,7 +405,7 @@ print("beta.grad:", beta.grad)
 # Answer: affine_bias
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -420,7 +420,7 @@ class AffineTwo(Function):
             grad_alpha = (grad_y * input).sum(axes)
         if ctx.needs_input_grad[2]:
             grad_bias = grad_y.sum(axes)
-        return grad_input, grad_alpha, grad_beta, None
+        return grad_input, grad_alpha, grad_beta
 
 
 ### BEGIN SOLUTION (replaces the code above)
@@ -428,7 +428,7 @@ class AffineTwo(Function):
 #   first None, the slip would have been a NameError.
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -443,7 +443,7 @@ class AffineTwo(Function):
             grad_alpha = (grad_y * input).sum(axes)
         if ctx.needs_input_grad[2]:
             grad_beta = grad_y.sum(axes)
-        return grad_input, grad_alpha, grad_beta, None
+        return grad_input, grad_alpha, grad_beta
 
 
 ### END SOLUTION
@@ -458,11 +458,11 @@ def test(t):
         "a name has no value when its input is frozen.",
         when=lambda attempt: isinstance(attempt.error, UnboundLocalError),
     )
-    case = t.custom_function(AffineTwo, like=lambda x, a, b, _: x * a + b)
-    case(input=t.floats(2, 1, 2, 3), alpha=t.floats(3), beta=t.floats(3), batch_size=2)
+    case = t.custom_function(AffineTwo, like=lambda x, a, b: x * a + b)
+    case(input=t.floats(2, 1, 2, 3), alpha=t.floats(3), beta=t.floats(3))
     ### BEGIN HIDDEN TESTS
     t.hidden("images of another size")
-    case(input=t.strided(3, 2, 4, 2), alpha=t.floats(2), beta=t.floats(2), batch_size=3)
+    case(input=t.strided(3, 2, 4, 2), alpha=t.floats(2), beta=t.floats(2))
     ### END HIDDEN TESTS
 
 
@@ -890,6 +890,23 @@ sin.sum().backward()
 
 # %% [markdown]
 # Zeros, so one formula serves whichever outputs are used: `x` has a path through each, and paths add. This `backward` ignores `grad_peak`, and the mark owns up to that: nobody will take `peak` for something that they can train on.
+#
+# To mark several outputs, pass them all in one call.
+
+
+# %%
+# Demo: a second mark replaces the first
+class Extremes(Function):
+    @staticmethod
+    def forward(ctx, x):
+        low, high = x.min(), x.max()
+        ctx.mark_non_differentiable(low)
+        ctx.mark_non_differentiable(high)
+        return low, high
+
+
+low, high = Extremes.apply(x)
+print("requires grad?", low.requires_grad, high.requires_grad)
 
 # %% [markdown] exercise="split_function" points=3 minutes=7
 # ### Three outputs
@@ -1120,7 +1137,7 @@ display(show.slots(TwoRows, x), show.slots(Column, x))
 # %% [markdown] exercise="affine_broadcast" points=3 minutes=6
 # ### Problem B, third bug
 #
-# Here is the class with two bugs repaired. Make it right for **any** shapes of `input`, `alpha` and `beta` that broadcast together: channels first or last, one `alpha` for everything, or one image shared by several `alpha`s.
+# Here is the class cut down to its arithmetic, with only the third bug left. Make it right for **any** shapes of `input`, `alpha` and `beta` that broadcast together: channels first or last, one `alpha` for everything, or one image shared by several `alpha`s.
 #
 # Hint 1: Which of the three tensors might have been broadcast? Does `backward` know the shape of each? (A bare `beta` there is left over from a demo.)
 #
@@ -1131,7 +1148,7 @@ display(show.slots(TwoRows, x), show.slots(Column, x))
 # Answer: affine_broadcast
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -1139,14 +1156,7 @@ class Affine(Function):
     def backward(ctx, grad_y):
         input, alpha = ctx.saved_tensors
         axes = (0, 1, 2)
-        grad_input = grad_alpha = grad_beta = None
-        if ctx.needs_input_grad[0]:
-            grad_input = grad_y * alpha
-        if ctx.needs_input_grad[1]:
-            grad_alpha = (grad_y * input).sum(axes)
-        if ctx.needs_input_grad[2]:
-            grad_beta = grad_y.sum(axes)
-        return grad_input, grad_alpha, grad_beta, None
+        return grad_y * alpha, (grad_y * input).sum(axes), grad_y.sum(axes)
 
 
 ### BEGIN SOLUTION (replaces the code above)
@@ -1154,7 +1164,7 @@ class Affine(Function):
 #   beta's values are not needed, only its shape, and that is an attribute.
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         ctx.beta_shape = beta.shape
         return input * alpha + beta
@@ -1162,14 +1172,10 @@ class Affine(Function):
     @staticmethod
     def backward(ctx, grad_y):
         input, alpha = ctx.saved_tensors
-        grad_input = grad_alpha = grad_beta = None
-        if ctx.needs_input_grad[0]:
-            grad_input = (grad_y * alpha).sum_to_size(input.shape)
-        if ctx.needs_input_grad[1]:
-            grad_alpha = (grad_y * input).sum_to_size(alpha.shape)
-        if ctx.needs_input_grad[2]:
-            grad_beta = grad_y.sum_to_size(ctx.beta_shape)
-        return grad_input, grad_alpha, grad_beta, None
+        grad_input = (grad_y * alpha).sum_to_size(input.shape)
+        grad_alpha = (grad_y * input).sum_to_size(alpha.shape)
+        grad_beta = grad_y.sum_to_size(ctx.beta_shape)
+        return grad_input, grad_alpha, grad_beta
 
 
 ### END SOLUTION
@@ -1186,16 +1192,16 @@ def test(t):
             a.got[1].flatten(), (a.inputs["grad_y"] * a.inputs["input"]).sum((0, 1, 2))
         ),
     )
-    case = t.custom_function(Affine, like=lambda x, a, b, _: x * a + b)
-    case(input=t.floats(2, 3, 2, 3), alpha=t.floats(3, 1, 1), beta=t.floats(3, 1, 1), batch_size=2)
-    case(input=t.floats(2, 1, 2, 3), alpha=t.floats(3), beta=t.floats(3), batch_size=2)
-    case(input=t.floats(1, 3), alpha=t.floats(2, 1), beta=t.floats(3), batch_size=1)
+    case = t.custom_function(Affine, like=lambda x, a, b: x * a + b)
+    case(input=t.floats(2, 3, 2, 3), alpha=t.floats(3, 1, 1), beta=t.floats(3, 1, 1))
+    case(input=t.floats(2, 1, 2, 3), alpha=t.floats(3), beta=t.floats(3))
+    case(input=t.floats(1, 3), alpha=t.floats(2, 1), beta=t.floats(3))
     ### BEGIN HIDDEN TESTS
     t.hidden("a scalar `alpha` or `beta`")
-    case(input=t.strided(2, 3, 4), alpha=t.floats(), beta=t.floats(1, 3, 1), batch_size=2)
-    case(input=t.floats(3), alpha=t.floats(3), beta=t.floats(), batch_size=3)
+    case(input=t.strided(2, 3, 4), alpha=t.floats(), beta=t.floats(1, 3, 1))
+    case(input=t.floats(3), alpha=t.floats(3), beta=t.floats())
     t.hidden("a `beta` larger than the other two")
-    case(input=t.floats(3), alpha=t.floats(2, 1), beta=t.strided(4, 2, 3), batch_size=3)
+    case(input=t.floats(3), alpha=t.floats(2, 1), beta=t.strided(4, 2, 3))
     ### END HIDDEN TESTS
 
 
@@ -1322,7 +1328,7 @@ display(show.tensors(paths), show.tensors({"their sum": sum(paths.values()), "to
 # %% [markdown] exercise="batch_norm_function" points=5 minutes=18
 # ### The backward of batch norm
 #
-# Complete `BatchNorm`. `x` has shape `(batch, channels, height, width)`, `weight` and `bias` have shape `(channels,)`, and `eps` is a Python number. Have `forward` return `y`, `mean` and `var`. The last two are for a layer's running averages, and must not require grad: mark both in one call, since a second call replaces the first. Then write `backward`.
+# Complete `BatchNorm`. `x` has shape `(batch, channels, height, width)`, `weight` and `bias` have shape `(channels,)`, and `eps` is a Python number. Have `forward` return `y`, `mean` and `var`. The last two are for a layer's running averages, and must not require grad: mark both, in one call. Then write `backward`.
 #
 # Hint 1: Go back through the scale and shift first, as in problem B. That gives two of the gradients, and $g$, the gradient of $\hat x$. Now what is $\sum_i g_i \cdot \frac{1}{n}$? And $\sum_i g_i \hat x_i \cdot \frac{1}{n}$?
 #

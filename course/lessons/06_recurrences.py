@@ -425,24 +425,29 @@ print("the same gradient as with a clone:", torch.equal(allowed, cloned))
 # %% [markdown]
 # That was an easy test, since the saved column never changed. Here is a harder one. The loss is computed from `k`, and only then is one entry of `k` overwritten, which should make no difference to the gradient.
 
+
 # %%
 # Demo: a write that does hit the saved tensor
-x = torch.tensor([1.0, 2.0, 3.0, 4.0], requires_grad=True)
-with torch.autograd.graph.allow_mutation_on_saved_tensors():
-    k = x.clone()
-    loss = k.square().sum()
-    k[2] = 0
-    loss.backward()
+def gradient_after_write(x, position):
+    with torch.autograd.graph.allow_mutation_on_saved_tensors():
+        k = x.clone()
+        loss = k.square().sum()
+        k[position] = 0
+        return torch.autograd.grad(loss, x)[0]
 
-wrong = x.grad != 2 * x
+
+x = torch.tensor([1.0, 2.0, 3.0, 4.0], requires_grad=True)
+at_start, partway = gradient_after_write(x, 0), gradient_after_write(x, 2)
+wrong = (at_start != 2 * x) | (partway != 2 * x)
 show.grids(
     show.Grid("the truth, 2x", 2 * x, wrong),
-    show.Grid("x.grad", x.grad, wrong),
-    caption=f"On torch {torch.__version__}, the gradient is {'WRONG' if wrong.any() else 'right'}.",
+    show.Grid("after k[0] = 0", at_start, at_start != 2 * x),
+    show.Grid("after k[2] = 0", partway, partway != 2 * x),
+    caption=f"On torch {torch.__version__}, {'one is WRONG' if wrong.any() else 'both are right'}.",
 )
 
 # %% [markdown]
-# The caption says how your version fares. PyTorch 2.10, 2.13 and 2.14 miss this write, which goes through a view that starts partway into `k`, and return 0 in place of 6 with no error. Writes like that are just what a table receives. The switch replaces the version check, so if you use it, check the gradient yourself.
+# The caption says how your version fares. PyTorch 2.10, 2.13 and 2.14 notice the first write, through a view that starts where `k` does. They miss the second, whose view starts partway in, and return 0 in place of 6 with no error. Writes like that are just what a table receives. The switch replaces the version check, so if you use it, check the gradient yourself.
 #
 # ## The quadratic backward
 #

@@ -210,7 +210,7 @@ show.tensors({"distances": distances, **seen})
 # %% [markdown]
 # There it is, on the diagonal. Each town is at distance 0 from itself, where the square root's slope is infinite. The gradient that arrives there is 0, and $0 \cdot \infty$ is NaN.
 #
-# A hook that *returns* a tensor replaces the gradient. And a hook stays with the value that the tensor had when you registered it, while `retain_grad` follows the tensor through in-place writes. (On a view that is then overwritten, a hook may never run.)
+# A hook that *returns* a tensor replaces the gradient. And a hook stays with the value that the tensor had when you registered it, while `retain_grad` follows the tensor through in-place writes.
 
 # %%
 # Demo: a hook that meddles, and a hook that remembers
@@ -226,6 +226,18 @@ h.register_hook(lambda grad: print("the hook sees:", grad))
 h *= 5
 h.sum().backward()
 print("h.grad holds: ", h.grad)
+
+# %% [markdown]
+# Beware of views. A write gives a view a new history, and backward may never visit the old one, where the hook is.
+
+# %%
+# Demo: a hook on a view that is then overwritten
+calls = []
+view = (x + 1)[:1]
+view.register_hook(calls.append)
+view *= 5
+view.sum().backward()
+print("calls of the hook:", len(calls))
 
 # %% [markdown] exercise="gradient_norms" points=3 minutes=10
 # ### Take the pulse of each layer
@@ -1033,6 +1045,8 @@ def test(t):
 # | a version error, and nothing in place | `optimizer.step()`, or a write through a view |
 # | an error on the second step, or steps that get slower | a tensor that is carried over with its history |
 # | no error, and poor learning | a result computed outside the loop, a leftover `.grad`, or a Python number on one path |
+#
+# Every gradient so far has been a first derivative. In lesson 08, your `backward` is itself differentiated.
 #
 # In PyTorch's documentation: [Anomaly detection](https://docs.pytorch.org/docs/stable/autograd.html#debugging-and-anomaly-detection), [`Tensor.register_hook`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.register_hook.html), [Hooks for saved tensors](https://docs.pytorch.org/docs/stable/notes/autograd.html#hooks-for-saved-tensors).
 #

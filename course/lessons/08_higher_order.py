@@ -1291,6 +1291,9 @@ def test(t):
         return [unpack_small(packed) for packed in [pack_small(tensor) for tensor in tensors]]
 
     t.diagnose("index_rounded", "an integer comes back changed.", when=lambda a: a.got[-1][0] == 1000)
+    for dtype in (torch.float64, torch.float32, torch.int64):
+        (back,) = t.call(there_and_back, x=torch.ones(2, dtype=dtype))
+        t.require(getattr(back, "dtype", dtype) == dtype, "dtype_lost", f"a tensor loses its `{dtype}`.")
     case = t.function(there_and_back, like=lambda *tensors: tensors, tolerance=0.01)
     case(double=t.floats(3), single=t.floats(2).float(), index=torch.tensor([1001, 7]))
 

@@ -215,7 +215,7 @@ class AffineOne(Function):
 # %% affine_bias: gradient_is_none
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -223,13 +223,13 @@ class AffineTwo(Function):
     def backward(ctx, grad_y):
         input, alpha = ctx.saved_tensors
         grad_input, grad_alpha = grad_y * alpha, (grad_y * input).sum((0, 1, 2))
-        return grad_input, grad_alpha, None, None
+        return grad_input, grad_alpha, None
 
 
 # %% affine_bias: unset_when_frozen
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -239,13 +239,13 @@ class AffineTwo(Function):
         grad_input, grad_alpha = grad_y * alpha, (grad_y * input).sum((0, 1, 2))
         if ctx.needs_input_grad[2]:
             grad_bias = grad_y.sum((0, 1, 2))
-        return grad_input, grad_alpha, grad_bias, None
+        return grad_input, grad_alpha, grad_bias
 
 
 # %% affine_bias: gradient_summed
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -253,13 +253,13 @@ class AffineTwo(Function):
     def backward(ctx, grad_y):
         input, alpha = ctx.saved_tensors
         grad_input, grad_alpha = grad_y * alpha, (grad_y * input).sum((0, 1, 2))
-        return grad_input, grad_alpha, grad_y, None
+        return grad_input, grad_alpha, grad_y
 
 
 # %% affine_bias: swapped
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -267,13 +267,13 @@ class AffineTwo(Function):
     def backward(ctx, grad_y):
         input, alpha = ctx.saved_tensors
         grad_input, grad_alpha = grad_y * alpha, (grad_y * input).sum((0, 1, 2))
-        return grad_input, grad_alpha, None, grad_y.sum((0, 1, 2))
+        return grad_input, grad_y.sum((0, 1, 2)), grad_alpha
 
 
 # %% affine_bias: passed
 class AffineTwo(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha)
         return input * alpha + beta
 
@@ -281,7 +281,7 @@ class AffineTwo(Function):
     def backward(ctx, grad_y):
         input, alpha = ctx.saved_tensors
         grad_input, grad_alpha = grad_y * alpha, (grad_y * input).sum((0, 1, 2))
-        return grad_input, grad_alpha, grad_y.flatten(0, 2).sum(0), None
+        return grad_input, grad_alpha, grad_y.flatten(0, 2).sum(0)
 
 
 # %% linear_function: wasted_gradient
@@ -780,7 +780,7 @@ class Decay(Function):
 # %% affine_broadcast: wrong_axes
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha, beta)
         return input * alpha + beta
 
@@ -789,13 +789,13 @@ class Affine(Function):
         input, alpha, beta = ctx.saved_tensors
         grad_input = grad_y * alpha
         grad_alpha = (grad_y * input).sum((0, 1, 2)).reshape(alpha.shape)
-        return grad_input, grad_alpha, grad_y.sum((0, 1, 2)).reshape(beta.shape), None
+        return grad_input, grad_alpha, grad_y.sum((0, 1, 2)).reshape(beta.shape)
 
 
 # %% affine_broadcast: gradient_summed
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha, beta)
         return input * alpha + beta
 
@@ -804,13 +804,13 @@ class Affine(Function):
         input, alpha, beta = ctx.saved_tensors
         grad_input = grad_y * alpha
         grad_alpha = grad_y * input
-        return grad_input, grad_alpha, grad_y, None
+        return grad_input, grad_alpha, grad_y
 
 
 # %% affine_broadcast: gradient_summed
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha, beta)
         return input * alpha + beta
 
@@ -819,13 +819,13 @@ class Affine(Function):
         input, alpha, beta = ctx.saved_tensors
         grad_input = grad_y * alpha
         grad_alpha = (grad_y * input).sum_to_size(alpha.shape)
-        return grad_input, grad_alpha, grad_y.sum_to_size(beta.shape), None
+        return grad_input, grad_alpha, grad_y.sum_to_size(beta.shape)
 
 
 # %% affine_broadcast: wrong_shape
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha, beta)
         return input * alpha + beta
 
@@ -834,13 +834,13 @@ class Affine(Function):
         input, alpha, beta = ctx.saved_tensors
         grad_input = (grad_y * alpha).sum_to_size(input.shape)
         grad_alpha = (grad_y * input).sum_to_size(alpha.shape)
-        return grad_input, grad_alpha, grad_y.sum_to_size(alpha.shape), None
+        return grad_input, grad_alpha, grad_y.sum_to_size(alpha.shape)
 
 
 # %% affine_broadcast: passed
 class Affine(Function):
     @staticmethod
-    def forward(ctx, input, alpha, beta, batch_size):
+    def forward(ctx, input, alpha, beta):
         ctx.save_for_backward(input, alpha, beta)
         return input * alpha + beta
 
@@ -855,7 +855,7 @@ class Affine(Function):
             return grad
 
         input, alpha, beta = ctx.saved_tensors
-        return summed(grad_y * alpha, input), summed(grad_y * input, alpha), summed(grad_y, beta), None
+        return summed(grad_y * alpha, input), summed(grad_y * input, alpha), summed(grad_y, beta)
 
 
 # %% scale_channels: wrong_axis

@@ -1026,7 +1026,7 @@ def unpack_small(p):
     return p[0].to(p[1])
 
 
-# %% pack_small: wrong_dtype
+# %% pack_small: dtype_lost
 def pack_small(x):
     return x.bfloat16() if x.is_floating_point() else x
 
