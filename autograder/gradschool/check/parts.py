@@ -16,7 +16,7 @@ from gradschool.check.failure import Failure
 from gradschool.check.tester import Tester
 from gradschool.check.tracebacks import failure_from
 from gradschool.check.wording import listed, type_of
-from gradschool.show.graphs import saved_by
+from gradschool.saved import saved_by
 
 # Far more than any walk needs that visits a node a few times, and far fewer than there can be paths.
 _MOST_VISITS = 20_000
