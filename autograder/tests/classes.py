@@ -13,7 +13,7 @@ from pathlib import Path
 from nbformat import v4
 from nbgrader.api import Gradebook
 
-from commands import GRADSCHOOL, run
+from commands import say
 from gradschool.grading.creation import create_class
 from gradschool.grading.sample import LESSON, answered
 
@@ -99,11 +99,11 @@ def class_with(root, submissions, lessons=None):
 
 
 def grade(root, *options, expect=0):
-    return run(*GRADSCHOOL, "grade", *options, cwd=root, expect=expect).stdout
+    return say(root, "grade", *options, expect=expect)
 
 
 def exported(root):
-    rows = csv.DictReader(io.StringIO(run(*GRADSCHOOL, "export", cwd=root).stdout))
+    rows = csv.DictReader(io.StringIO(say(root, "export")))
     return {row["student_id"]: row for row in rows if row["assignment"] == LESSON}
 
 

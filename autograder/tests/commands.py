@@ -30,11 +30,11 @@ def run(*command, cwd, expect=0):
     return done
 
 
-def say(cwd, *arguments):
+def say(cwd, *arguments, expect=0):
     """Runs a gradschool command in this process, which saves its imports, and gives what it printed."""
     with chdir(cwd):
         result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == expect, result.output
     return result.output
 
 

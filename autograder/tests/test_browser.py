@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from browser import Notebook, chromium
 from classes import class_with, flip_answer, grade, retext, solved
-from commands import GRADSCHOOL, NBGRADER, TOKEN, jupyterlab, run, save
+from commands import GRADSCHOOL, NBGRADER, TOKEN, jupyterlab, run, save, say
 from gradschool.grading.sample import LESSON, answered
 
 pytestmark = pytest.mark.browser
@@ -43,7 +43,7 @@ def test_a_learner_fails_a_check_fixes_it_and_moves_a_widget(tmp_path):
 
 
 def test_a_marker_autogrades_in_formgrader_and_sees_the_rubric(tmp_path):
-    run(*GRADSCHOOL, "init", ".", cwd=tmp_path)
+    class_with(tmp_path, {})
     save(answered("01", solve=True), tmp_path / "submitted/s1/01_graph/01_graph.ipynb")
     with jupyterlab(LAB, tmp_path) as address, chromium() as page:
         page.goto(f"{address}/lab?token={TOKEN}")
@@ -79,7 +79,7 @@ def flip_backward(*_):
     grade(tmp_path)
     for command in ([*NBGRADER, "generate_feedback", LESSON], ["cp", "-r", "feedback", "nbgraders"]):
         run(*command, cwd=tmp_path)
-    run(*GRADSCHOOL, "feedback", LESSON, cwd=tmp_path)
+    say(tmp_path, "feedback", LESSON)
 
     with jupyterlab(LAB, tmp_path) as address, chromium() as page:
         page.goto(f"{address}/lab?token={TOKEN}")

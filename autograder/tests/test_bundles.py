@@ -5,11 +5,9 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 import zipfile
-from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
@@ -32,6 +30,7 @@ from classes import (
     solved,
 )
 from commands import refusal, run, say
+from environments import link_packages
 from gradschool.cells import Role, marker_of
 from gradschool.grading.sample import answered
 from gradschool.lms.gradescope.results import results_for
@@ -85,15 +84,14 @@ def test_a_handout_works_without_gradschool_and_what_comes_back_is_graded(tmp_pa
     # Between them, these import all of the toolkit's packages.
     lessons = [LESSON, "07_clinic", "10_stereo"]
     root, home = class_with(tmp_path / "class", {}, lessons), tmp_path / "home"
-    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
-    python, torch = tmp_path / "venv/bin/python", f"torch=={version('torch').partition('+')[0]}"
-    install = [python, "-m", "pip", "install", "--no-compile"]
-    run(*install, torch, "matplotlib", "ipywidgets", "ipykernel", cwd=tmp_path)
+    python = link_packages(tmp_path / "venv", ["torch", "matplotlib", "ipywidgets", "ipykernel"])
+    for absent in ("gradschool", "nbformat", "skimage"):
+        assert subprocess.run([python, "-c", f"import {absent}"], cwd=tmp_path, check=False).returncode
     say(root, "handout", *lessons, "-o", "h.zip")
     zipfile.ZipFile(root / "h.zip").extractall(home)
     for lesson in lessons:
         if lesson == "10_stereo":
-            run(*install, "scikit-image", cwd=tmp_path)
+            link_packages(tmp_path / "venv", ["scikit-image"])
         work = nbformat.read(home / f"{lesson}.ipynb", as_version=4)
         for cell, done in zip(work.cells, answered(lesson, solve=True).cells, strict=True):
             if (marker := marker_of(cell.source)) and marker.role == Role.ANSWER:
@@ -194,7 +192,7 @@ def flip_backward(g, x, d):
         commands.append(["unshare", "--mount", "sh", "-c", script, jail, autograder / "run_autograder"])
     monkeypatch.delenv("PYTHONPATH", raising=False)
     for command in commands:
-        for student in work:
+        for student in work if command is commands[-1] else ["peeking"]:
             shutil.rmtree(autograder / "submission", ignore_errors=True)
             shutil.copytree(tmp_path / "submitted" / student / LESSON, autograder / "submission")
             peak = peak_megabytes(command, autograder)

@@ -122,7 +122,7 @@ def test_the_local_default_does_not_need_dask(tmp_path, monkeypatch):
     root = class_with(tmp_path / "class", {"ada": solved()}, lessons=[LESSON])
     (tmp_path / "distributed.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    assert "highest 28" in grade(root)
+    assert "highest 28" in run(*GRADSCHOOL, "grade", cwd=root).stdout
     assert "'.[cluster]'" in run(*GRADSCHOOL, "grade", "--scheduler", "x", cwd=root, expect=2).stderr
 
 

@@ -2,11 +2,12 @@
 
 import json
 import sys
-from importlib.metadata import version
+import tomllib
 
 import pytest
 
 from commands import fetch, jupyterlab, run, save
+from environments import link_packages
 from gradschool.grading.sample import answered
 from lesson_runner import ROOT
 
@@ -15,9 +16,9 @@ pytestmark = [pytest.mark.install, pytest.mark.xdist_group("install")]
 
 @pytest.fixture(scope="module")
 def scripts(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("environment")
-    run(sys.executable, "-m", "venv", folder, cwd=folder)
-    return folder / "bin"
+    folder = tmp_path_factory.mktemp("installed") / "environment"
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    return link_packages(folder, [*declared, "pip"]).parent
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -26,9 +27,9 @@ def test_every_command_but_build_works(origin, scripts, tmp_path):
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT, cwd=tmp_path)
         (requirement,) = tmp_path.glob("dist/*.whl")
-    run(scripts / "pip", "uninstall", "--yes", "gradschool", cwd=tmp_path)
-    pinned = f"torch=={version('torch').partition('+')[0]}"
-    run(scripts / "pip", "install", "--no-compile", pinned, requirement, cwd=tmp_path)
+    pip = [scripts / "python", "-m", "pip"]
+    run(*pip, "uninstall", "--yes", "gradschool", cwd=tmp_path)
+    run(*pip, "install", requirement, cwd=tmp_path)
     gradschool = scripts / "gradschool"
 
     assert not list(scripts.parent.glob("lib/*/site-packages/gradschool/**/*.ipynb"))

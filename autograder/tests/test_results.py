@@ -27,7 +27,7 @@ def flip_backward(g, x, dims):
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("sample")
-    run(*GRADSCHOOL, "init", ".", "--sample", cwd=root)
+    say(root, "init", ".", "--sample")
     hand_in(root, ODD_NAME, {f"{LESSON}/=cmd.ipynb": ""})
     exchange = {
         f"{LESSON}/timestamp.txt": "2030-01-01 00:00:00.000000 UTC",
@@ -40,7 +40,7 @@ def root(tmp_path_factory):
         book.find_grade(*where).manual_score = 2.5
         book.find_comment(*where).manual_comment = "Say how to <check> it."
         book.db.commit()
-    run(*GRADSCHOOL, "feedback", "2", cwd=root)
+    say(root, "feedback", "2")
     return root
 
 
@@ -83,7 +83,7 @@ def test_the_export_leaves_unmarked_scores_blank_and_holds_no_formula(root):
 
 
 def test_the_export_can_go_to_a_file_but_not_over_the_gradebook(root):
-    run(*GRADSCHOOL, "export", "-o", "out.csv", cwd=root)
+    say(root, "export", "-o", "out.csv")
     assert (root / "out.csv").read_text(encoding="utf-8") == run(*GRADSCHOOL, "export", cwd=root).stdout
     run(*GRADSCHOOL, "export", "-o", "gradebook.db", cwd=root, expect=2)
 

@@ -36,6 +36,14 @@ for edit in (editing.drop, editing.points, editing.add, editing.remove, editing.
 app.command(rich_help_panel="Writing lessons")(authoring.build)
 
 
+@app.callback()
+def _start_quickly(context: typer.Context) -> None:
+    # jsonschema spends seconds building this optional parser for web addresses, which nothing here checks.
+    # `explain` runs the user's own program, which might.
+    if context.invoked_subcommand != "explain":
+        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A Windows console or a pipe may lack ✓.
