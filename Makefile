@@ -39,7 +39,7 @@ test-on-torch-%:
 		--override-channels --channel conda-forge python=3.13 pytorch-cpu=$* numpy pip
 	.envs/torch-$*/bin/python -m pip install --quiet --editable . pytest pytest-xdist
 	.envs/torch-$*/bin/python -m pytest -q -n 2 \
-		$(addprefix autograder/tests/test_,exercises.py lessons.py checks.py custom_functions.py error_index.py explain.py engines.py)
+		$(addprefix autograder/tests/test_,exercises.py lessons.py checks.py custom_functions.py error_index.py explain.py engines.py composing.py)
 
 # Installs nothing: it takes the local environment if there is one, and else the machine's own Python.
 test-gpu:

@@ -17,14 +17,13 @@ from classes import (
     class_with,
     exported,
     flip_answer,
-    grade,
     graded_text,
     hand_in,
     insert,
     retext,
     solved,
 )
-from commands import NBGRADER, run
+from commands import GRADSCHOOL, NBGRADER, run
 from gradschool.grading import workers
 from gradschool.grading.sample import LESSON
 from gradschool.lessons.catalog import all_course_roots
@@ -118,7 +117,7 @@ def world(tmp_path_factory):
         class_with(root, {"classmate": solved(), "prober": solved(insert(PROBE.format(attempts=attempts)))})
         patch.setenv("GRADERS_SECRET", "1")
         patch.setenv("HOME", str(outside / "home"))
-        grade(root, "--no-sandbox")
+        run(*GRADSCHOOL, "grade", "--no-sandbox", cwd=root)
         unconfined = probed(root, "prober")
         (outside / "written").unlink()
         run(*NBGRADER, "autograde", LESSON, "--student", "prober", "--force", cwd=root)
@@ -142,7 +141,7 @@ def world(tmp_path_factory):
             hand_in(root, student, solved(insert(code)))
         (root / "submitted/linker" / LESSON).mkdir(parents=True)
         (root / "submitted/linker" / USUAL).symlink_to(root / "source" / USUAL)
-        grade(root, "--force", "--jobs", "1")
+        run(*GRADSCHOOL, "grade", "--force", "--jobs", "1", cwd=root)
     return {"root": root, "rows": exported(root), "unconfined": unconfined, "nbgrader": through_nbgrader}
 
 
