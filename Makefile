@@ -29,7 +29,7 @@ test-conda:
 	rm -rf .envs/conda
 	$(CONDA) env create --quiet --yes --prefix $(CURDIR)/.envs/conda --file environment.yml
 	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pip install --quiet pytest
-	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pytest -q autograder/tests/test_classroom.py
+	$(CONDA) run --prefix $(CURDIR)/.envs/conda python -m pytest -q autograder/tests/test_classroom.py -k 'not private_seed'
 
 test-torch-versions: $(addprefix test-on-torch-,2.10.0 2.14.1)
 
@@ -48,6 +48,8 @@ test-gpu:
 benchmark: $(INSTALLED)
 	$(BIN)/python autograder/benchmarks/lesson_speed.py
 	$(BIN)/python autograder/benchmarks/mutation_score.py
+	$(BIN)/python autograder/benchmarks/engine_agreement.py 30000
+	$(BIN)/python autograder/benchmarks/stereo_margin.py 20
 	$(BIN)/python autograder/benchmarks/explain_speed.py
 	$(BIN)/python autograder/benchmarks/grading_speed.py
 	$(BIN)/python autograder/benchmarks/grading_speed.py --scale

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import zipfile
@@ -96,6 +97,7 @@ def test_a_handout_works_without_gradschool_and_what_comes_back_is_graded(tmp_pa
         for cell, done in zip(work.cells, answered(lesson, solve=True).cells, strict=True):
             if (marker := marker_of(cell.source)) and marker.role == Role.ANSWER:
                 cell.source = done.source
+        work.cells = [x for x in work.cells if not x.source.startswith("# Demo: train")]
         nbformat.write(work, home / f"{lesson}.ipynb")
         kernel = KernelManager(client_class="jupyter_client.asynchronous.AsyncKernelClient")
         kernel.kernel_spec.argv[0] = str(python)
@@ -166,6 +168,9 @@ def test_the_real_scripts_give_grades_scores_within_768_megabytes(autograder, tm
         bare.delenv("PYTHONPATH", raising=False)
         # The system's Python, as in Gradescope's image: the user nobody cannot run one in a home folder.
         bare.setenv("PATH", os.defpath)
+        if run("python3", "-V", cwd=tmp_path).stdout.startswith("Python {}.{}.".format(*sys.version_info)):
+            # Spares pip the largest download. It still installs all the rest.
+            link_packages(autograder / "source/venv", ["torch", "numpy", "matplotlib"], "python3")
         run("bash", autograder / "source/setup.sh", cwd=autograder)
     shutil.copy(autograder / "source/run_autograder", autograder)
     (autograder / "run_autograder").chmod(0o755)

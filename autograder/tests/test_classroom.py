@@ -8,8 +8,8 @@ import nbformat
 import pytest
 from nbgrader.api import Gradebook
 
+from classes import class_with
 from commands import GRADSCHOOL, NBGRADER, run, save
-from gradschool.grading.creation import create_class
 from gradschool.grading.sample import answered
 from gradschool.lessons.catalog import find_lesson
 
@@ -110,7 +110,7 @@ def test_feedback_gives_the_sort_of_input_for_a_hidden_failure(graded):
 
 
 def test_each_class_has_a_private_seed_that_is_not_handed_out(graded, tmp_path):
-    create_class(tmp_path)
+    class_with(tmp_path, {})
     assert len({seed_of(graded), seed_of(tmp_path), "0"}) == 3
     release = f"release/{LESSON}/{LESSON}.ipynb"
     assert (tmp_path / release).read_bytes() == find_lesson(LESSON).path("release").read_bytes()

@@ -18,7 +18,10 @@ pytestmark = [pytest.mark.install, pytest.mark.xdist_group("install")]
 def scripts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed") / "environment"
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
-    return link_packages(folder, [*declared, "pip"]).parent
+    python = link_packages(folder, [*declared, "pip"])
+    # nbgrader runs alembic's command, which only a real installation has.
+    run(python, "-m", "pip", "install", "--force-reinstall", "--no-deps", "alembic", cwd=folder)
+    return python.parent
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
