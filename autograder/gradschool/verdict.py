@@ -1,7 +1,7 @@
 """The outcome of one exercise's tests, as data. Every report reads this; none parses messages."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 MIME_TYPE = "application/vnd.gradschool.verdict.v1+json"
@@ -48,6 +48,10 @@ class Verdict:
     def __str__(self) -> str:
         lines = [f"{self.mark} {self.exercise}: {self.message}", *self.explanation(), self.pointer()]
         return "\n  ".join(filter(None, lines))
+
+    def for_a_class(self) -> "Verdict":
+        """A student sees the kind of a hidden failure and the sort of input, never the values."""
+        return replace(self, detail="") if self.hidden else self
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from markupsafe import Markup
 from nbformat import NotebookNode, from_dict
@@ -63,11 +63,7 @@ def _items(blueprint: Blueprint, cells: list[NotebookNode], entry: Entry) -> Ite
         if part in blueprint.answer_of and part.id in by_id:
             outputs = by_id[part.id].outputs
             verdict = verdict_of(part.name, outputs)
-            shown = (
-                mime_bundle(replace(verdict, detail=""))
-                if verdict.hidden
-                else mime_bundle(verdict, picture_in(outputs))
-            )
+            shown = mime_bundle(verdict.for_a_class(), "" if verdict.hidden else picture_in(outputs))
             card = str(shown["text/html"])
         yield _Item(
             blueprint.titles.get(part.name, part.name),

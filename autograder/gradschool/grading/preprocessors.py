@@ -1,6 +1,5 @@
 """The steps that gradschool adds to nbgrader's own."""
 
-from dataclasses import replace
 from typing import Any
 
 from nbformat import NotebookNode, from_dict, v4
@@ -56,5 +55,5 @@ def _safe_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
             for x in names
         ]
     if verdict.hidden:
-        return [v4.new_output("display_data", from_dict(mime_bundle(replace(verdict, detail=""))))]
+        return [v4.new_output("display_data", from_dict(mime_bundle(verdict.for_a_class())))]
     return [output for output in outputs if MIME_TYPE in output.get("data", {})][-1:]

@@ -1,7 +1,6 @@
 """Grades the one submission in Gradescope's container, as `grade` would, into its results.json."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +73,7 @@ def _report(program: Program, outputs: Outputs) -> dict[str, Any]:
                 "score": auto_score(cell) or 0,
                 "max_score": points,
                 "status": "passed" if verdict.passed else "failed",
-                "output": str(replace(verdict, detail="") if verdict.hidden else verdict),
+                "output": str(verdict.for_a_class()),
                 "visibility": "visible",
             }
         )
