@@ -1,0 +1,69 @@
+"""What the report shows of two answers that are alike."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gradschool.reports.copied_work.fragments import Answer, Fragment
+from gradschool.reports.copied_work.tokens import Kind
+
+MOST_SHOWN = 1500
+_LEAD_IN = 200
+# What tokens leave out. Two marks with only this between them become one.
+_BETWEEN_TOKENS = re.compile(r"[^\w\n]*")
+
+
+class Piece(NamedTuple):
+    text: str
+    shared: bool
+
+
+@dataclass(frozen=True)
+class Match:
+    """One exercise in which two answers share something."""
+
+    exercise: str
+    title: str
+    strength: float
+    answers: tuple[Answer, Answer]
+    shared: Mapping[Kind, frozenset[Fragment]]
+    # Of the other submissions that answered the exercise, how many have a typical shared part.
+    others_with_it: int
+    others: int
+
+    @property
+    def what(self) -> str:
+        names = {Kind.CODE: "code", Kind.WORDS: "comments" if self.answers[0].is_code else "wording"}
+        return " and ".join(names[kind] for kind in Kind if self.shared.get(kind))
+
+    def excerpt(self, side: int) -> list[Piece]:
+        """A long answer is cut to the part where the shared text begins."""
+        answer = self.answers[side]
+        text, marks = answer.text, list[tuple[int, int]]()
+        for start, end in sorted(x for kind in self.shared for x in answer.spans(kind, self.shared[kind])):
+            if marks and _BETWEEN_TOKENS.fullmatch(text, marks[-1][1], start):
+                start = marks.pop()[0]
+            marks.append((start, end))
+        first = max(0, min(marks[0][0] - _LEAD_IN, len(text) - MOST_SHOWN)) if marks else 0
+        last = min(len(text), first + MOST_SHOWN)
+        edges = [first, *(min(edge, last) for mark in marks for edge in mark), last]
+        pieces = [Piece(text[edges[i] : edges[i + 1]], i % 2 == 1) for i in range(len(edges) - 1)]
+        pieces = [Piece("… " * (first > 0), False), *pieces, Piece(" …" * (last < len(text)), False)]
+        return [piece for piece in pieces if piece.text]
+
+
+@dataclass(frozen=True)
+class Finding:
+    # Two folders, or one whose answers are like the public solutions.
+    folders: tuple[str, ...]
+    # Strongest first.
+    matches: list[Match]
+
+    @property
+    def strength(self) -> float:
+        return sum(match.strength for match in self.matches)
+
+
+def strongest_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (-round(finding.strength, 6), finding.folders))
