@@ -8,6 +8,8 @@ from gradschool.cells import Role
 from gradschool.reports.copied_work.evidence import Finding
 from gradschool.reports.copied_work.fragments import fragments_in, handed_out, read_answer
 from gradschool.reports.copied_work.pairs import Exercise, find_pairs
+from gradschool.reports.copied_work.public import as_published, find_like_public, public_answer_cells
+from gradschool.reports.copied_work.tokens import Kind
 from gradschool.submission.master import MasterNotebook
 
 
@@ -24,11 +26,29 @@ def find_copied_work(
     answers: Mapping[str, Mapping[str, str]],
     members: Mapping[str, Sequence[str]] = {},
 ) -> CopiedWork:
-    known = fragments_in(handed_out(master))
+    """`answers[folder][exercise]` is an answer cell's text. `members[folder]` names a team's students."""
+    cells = master.having(Role.ANSWER)
+    public = public_answer_cells(master.name)
+    lesson = fragments_in(handed_out(master))
+    solutions = fragments_in(
+        (text, cell.is_code)
+        for cell in cells
+        if cell.name in public
+        for text in (public[cell.name], as_published(public[cell.name]))
+    )
+    known = {kind: lesson[kind] | solutions[kind] for kind in Kind}
     exercises = []
-    for cell in master.having(Role.ANSWER):
+    for cell in cells:
         read = cache(partial(read_answer, known=known, is_code=cell.is_code))
+        untouched = read(cell.handed_out).fragments
         found = {folder: read(work[cell.name]) for folder, work in answers.items() if cell.name in work}
-        found = {folder: answer for folder, answer in found.items() if any(answer.fragments.values())}
-        exercises.append(Exercise(cell.name, master.titles.get(cell.name, cell.name), found))
-    return CopiedWork(find_pairs(exercises, len(answers)), [], members, False)
+        found = {folder: x for folder, x in found.items() if x.fragments != untouched and x.text.strip()}
+        title = master.titles.get(cell.name, cell.name)
+        exercises.append(Exercise(cell.name, title, found, is_code=cell.is_code))
+    pairs = [
+        pair
+        for pair in find_pairs(exercises, len(answers))
+        # A student who handed in alone and with a team has not copied from themself.
+        if not set.intersection(*({*members.get(folder, [folder])} for folder in pair.folders))
+    ]
+    return CopiedWork(pairs, find_like_public(exercises, public, lesson), members, bool(public))

@@ -18,8 +18,9 @@ _QUOTED_CODE = re.compile(r"`+([^`]+)`+")
 class Answer:
     text: str
     is_code: bool
-    # Without those that were known.
     fragments: dict[Kind, frozenset[Fragment]]
+    # Those that the writer could not have taken from the lesson or its public solutions.
+    own: dict[Kind, frozenset[Fragment]]
 
     def spans(self, kind: Kind, wanted: frozenset[Fragment]) -> list[tuple[int, int]]:
         """Where these fragments are in the text. Few answers are shown, so it is read again."""
@@ -34,9 +35,13 @@ class Answer:
 
 
 def read_answer(text: str, known: Known, *, is_code: bool) -> Answer:
-    tokens = tokens_in(text, is_code=is_code)
-    fragments = {kind: _new(_cut(tokens[kind], kind), known[kind]) for kind in Kind}
-    return Answer(text[:MOST_CHARACTERS], is_code, fragments)
+    cut = {kind: _cut(tokens, kind) for kind, tokens in tokens_in(text, is_code=is_code).items()}
+    return Answer(
+        text[:MOST_CHARACTERS],
+        is_code,
+        fragments={kind: frozenset(cut[kind]) for kind in Kind},
+        own={kind: _new(cut[kind], known[kind]) for kind in Kind},
+    )
 
 
 def fragments_in(texts: Iterable[tuple[str, bool]]) -> Known:

@@ -18,12 +18,12 @@ _NEEDED = 8.0
 class Exercise:
     """The answers to one exercise, and how unusual each of their fragments is."""
 
-    def __init__(self, name: str, title: str, answers: Mapping[str, Answer]) -> None:
-        self.name, self.title, self.answers = name, title, answers
+    def __init__(self, name: str, title: str, answers: Mapping[str, Answer], *, is_code: bool) -> None:
+        self.name, self.title, self.answers, self.is_code = name, title, answers, is_code
         self.holders: dict[Kind, dict[Fragment, list[str]]] = {kind: defaultdict(list) for kind in Kind}
         for folder, answer in sorted(answers.items()):
             for kind, holders in self.holders.items():
-                for fragment in answer.fragments[kind]:
+                for fragment in answer.own[kind]:
                     holders[fragment].append(folder)
 
     def rarity(self, holders: int) -> float:
@@ -38,10 +38,10 @@ class Exercise:
         a, b = self.answers[first], self.answers[second]
         shared, strength = {}, 0.0
         for kind in Kind:
-            both = a.fragments[kind] & b.fragments[kind] - counted
+            both = a.own[kind] & b.own[kind] - counted
             both = frozenset(x for x in both if len(self.holders[kind][x]) <= MOST_HOLDERS)
             if weight := self.weight(kind, both):
-                likeness = 2 * weight / sum(self.weight(kind, x.fragments[kind]) for x in (a, b))
+                likeness = 2 * weight / sum(self.weight(kind, x.own[kind]) for x in (a, b))
                 strength += weight * likeness**2
                 shared[kind] = both
                 counted |= both
