@@ -6,8 +6,10 @@ from functools import cache, partial
 
 from gradschool.cells import Role
 from gradschool.reports.copied_work.evidence import Finding
-from gradschool.reports.copied_work.fragments import fragments_in, handed_out, read_answer
-from gradschool.reports.copied_work.pairs import Exercise, find_pairs
+from gradschool.reports.copied_work.exercise import Exercise
+from gradschool.reports.copied_work.fragments import fragments_in, read_answer
+from gradschool.reports.copied_work.handouts import given_to_all, given_to_one
+from gradschool.reports.copied_work.pairs import find_pairs
 from gradschool.reports.copied_work.public import as_published, find_like_public, public_answer_cells
 from gradschool.reports.copied_work.tokens import Kind
 from gradschool.submission.master import MasterNotebook
@@ -29,7 +31,7 @@ def find_copied_work(
     """`answers[folder][exercise]` is an answer cell's text. `members[folder]` names a team's students."""
     cells = master.having(Role.ANSWER)
     public = public_answer_cells(master.name)
-    lesson = fragments_in(handed_out(master))
+    lesson = given_to_all(master)
     solutions = fragments_in(
         (text, cell.is_code)
         for cell in cells
@@ -37,12 +39,16 @@ def find_copied_work(
         for text in (public[cell.name], as_published(public[cell.name]))
     )
     known = {kind: lesson[kind] | solutions[kind] for kind in Kind}
+    problems = {folder: given_to_one(master, work) for folder, work in answers.items()}
     exercises = []
     for cell in cells:
         read = cache(partial(read_answer, known=known, is_code=cell.is_code))
         untouched = read(cell.handed_out).fragments
         found = {folder: read(work[cell.name]) for folder, work in answers.items() if cell.name in work}
         found = {folder: x for folder, x in found.items() if x.fragments != untouched and x.text.strip()}
+        for folder, answer in found.items():
+            if problem := problems[folder].get(cell.name):
+                found[folder] = answer.without(problem)
         title = master.titles.get(cell.name, cell.name)
         exercises.append(Exercise(cell.name, title, found, is_code=cell.is_code))
     pairs = [

@@ -1,7 +1,7 @@
 """What the report shows of two answers that are alike."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Match:
     strength: float
     answers: tuple[Answer, Answer]
     shared: Mapping[Kind, frozenset[Fragment]]
-    # Of the other submissions that answered the exercise, how many have a typical shared part.
+    # Of the other submissions that answered the exercise, how many have this too.
     others_with_it: int
     others: int
 
@@ -57,7 +57,6 @@ class Match:
 class Finding:
     # Two folders, or one whose answers are like the public solutions.
     folders: tuple[str, ...]
-    # Strongest first.
     matches: list[Match]
 
     @property
@@ -65,5 +64,7 @@ class Finding:
         return sum(match.strength for match in self.matches)
 
 
-def strongest_first(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (-round(finding.strength, 6), finding.folders))
+def strongest_first(findings: Iterable[Finding]) -> list[Finding]:
+    """The matches in each are put in that order too."""
+    ordered = [Finding(x.folders, sorted(x.matches, key=lambda match: -match.strength)) for x in findings]
+    return sorted(ordered, key=lambda finding: (-round(finding.strength, 6), finding.folders))

@@ -1,69 +1,63 @@
-"""Finds the pairs of submissions that share what few others have."""
+"""Finds the pairs of submissions whose evidence, added over the exercises, is too much for chance."""
 
+import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from itertools import combinations
-from statistics import median_low
+from itertools import combinations, pairwise
 
-from gradschool.reports.copied_work.evidence import Finding, Match, strongest_first
-from gradschool.reports.copied_work.fragments import LENGTH, Answer, Fragment
+from gradschool.reports.copied_work.evidence import Finding, strongest_first
+from gradschool.reports.copied_work.exercise import SMALLEST_CLASS, Exercise
+from gradschool.reports.copied_work.fragments import Fragment
 from gradschool.reports.copied_work.tokens import Kind
 
-# What more submissions have is not unusual. The bound also keeps the time linear in the class's size.
-MOST_HOLDERS = 12
-_NEEDED = 8.0
+Pair = tuple[str, str]
 
-
-class Exercise:
-    """The answers to one exercise, and how unusual each of their fragments is."""
-
-    def __init__(self, name: str, title: str, answers: Mapping[str, Answer], *, is_code: bool) -> None:
-        self.name, self.title, self.answers, self.is_code = name, title, answers, is_code
-        self.holders: dict[Kind, dict[Fragment, list[str]]] = {kind: defaultdict(list) for kind in Kind}
-        for folder, answer in sorted(answers.items()):
-            for kind, holders in self.holders.items():
-                for fragment in answer.own[kind]:
-                    holders[fragment].append(folder)
-
-    def rarity(self, holders: int) -> float:
-        return math.log(len(self.answers) / max(holders - 1, 1)) if holders <= MOST_HOLDERS else 0
-
-    def weight(self, kind: Kind, fragments: frozenset[Fragment]) -> float:
-        return sum(self.rarity(len(self.holders[kind][x])) for x in fragments) / LENGTH[kind]
-
-    def match(self, first: str, second: str, counted: set[Fragment]) -> Match | None:
-        if first not in self.answers or second not in self.answers:
-            return None
-        a, b = self.answers[first], self.answers[second]
-        shared, strength = {}, 0.0
-        for kind in Kind:
-            both = a.own[kind] & b.own[kind] - counted
-            both = frozenset(x for x in both if len(self.holders[kind][x]) <= MOST_HOLDERS)
-            if weight := self.weight(kind, both):
-                likeness = 2 * weight / sum(self.weight(kind, x.own[kind]) for x in (a, b))
-                strength += weight * likeness**2
-                shared[kind] = both
-                counted |= both
-        if strength < 0.5:
-            return None
-        holders = median_low(len(self.holders[kind][x]) for kind in shared for x in shared[kind])
-        return Match(self.name, self.title, strength, (a, b), shared, holders - 2, len(self.answers) - 2)
+_NEEDED_BEYOND_CHANCE = 3.5
+# A submission is compared in full with this many others, which keeps the time linear in the class's size.
+_MOST_PARTNERS = 8
+# The first, rough count is in shared fragments.
+_FOR_EQUAL_ANSWERS, _MOST_PER_EXERCISE, _WORTH_COMPARING = 6, 18, 12
 
 
 def find_pairs(exercises: list[Exercise], class_size: int) -> list[Finding]:
-    needed = _NEEDED + 2 * math.log(max(class_size, 1))
-    bounds: dict[tuple[str, str], float] = defaultdict(float)
-    for exercise in exercises:
-        for kind, holders in exercise.holders.items():
-            groups = Counter(tuple(x) for x in holders.values() if 1 < len(x) <= MOST_HOLDERS)
-            for group, count in groups.items():
-                for pair in combinations(group, 2):
-                    bounds[pair] += count * exercise.rarity(len(group)) / LENGTH[kind]
+    # More pairs give more coincidences.
+    needed = _NEEDED_BEYOND_CHANCE + math.log(math.comb(max(class_size, SMALLEST_CLASS), 2))
     findings = []
-    for pair, bound in bounds.items():
-        if bound >= needed:
-            counted: set[Fragment] = set()
-            matches = [match for x in exercises if (match := x.match(*pair, counted))]
-            findings.append(Finding(pair, sorted(matches, key=lambda x: -x.strength)))
-    return strongest_first([x for x in findings if x.strength >= needed])
+    for pair in _worth_comparing(exercises):
+        counted: set[Fragment] = set()
+        matches = [match for exercise in exercises if (match := exercise.match(pair, counted))]
+        findings.append(Finding(pair, matches))
+    return strongest_first(x for x in findings if x.strength >= needed)
+
+
+def _worth_comparing(exercises: list[Exercise]) -> set[Pair]:
+    totals: Counter[Pair] = Counter()
+    for exercise in exercises:
+        for pair, count in _shared_counts(exercise).items():
+            totals[pair] += min(count, _MOST_PER_EXERCISE)
+    partners = defaultdict(list)
+    for pair, total in totals.items():
+        if total >= _WORTH_COMPARING:
+            for folder in pair:
+                partners[folder].append((total, pair))
+    return {pair for found in partners.values() for _, pair in heapq.nlargest(_MOST_PARTNERS, found)}
+
+
+def _shared_counts(exercise: Exercise) -> Counter[Pair]:
+    groups: Counter[frozenset[str]] = Counter()
+    for kind in Kind:
+        groups.update(frozenset(x) for x in exercise.holders[kind].values() if 1 < len(x) <= exercise.few)
+        # An answer may be rare as a whole, although each of its fragments is common.
+        equal = defaultdict(set)
+        for folder, answer in exercise.answers.items():
+            equal[answer.own[kind]].add(folder)
+        for fragments, folders in equal.items():
+            if fragments and 1 < len(folders) <= exercise.few:
+                groups[frozenset(folders)] += _FOR_EQUAL_ANSWERS
+    counts: Counter[Pair] = Counter()
+    for group, count in groups.items():
+        # A chain is enough to name everybody in a large group.
+        ordered = sorted(group)
+        for pair in combinations(ordered, 2) if len(group) <= _MOST_PARTNERS + 1 else pairwise(ordered):
+            counts[pair] += count
+    return counts

@@ -10,8 +10,8 @@ from gradschool.lessons.catalog import all_lessons
 from gradschool.lessons.solutions import solution_in
 from gradschool.problems.problem_sets import levels_in
 from gradschool.reports.copied_work.evidence import Finding, Match, strongest_first
-from gradschool.reports.copied_work.fragments import LENGTH, Answer, Known, read_answer
-from gradschool.reports.copied_work.pairs import Exercise
+from gradschool.reports.copied_work.exercise import Exercise
+from gradschool.reports.copied_work.fragments import LENGTH, Answer, Fragments, read_answer
 from gradschool.reports.copied_work.tokens import Kind
 
 _NEEDED = 6.0
@@ -36,7 +36,9 @@ def as_published(answer_cell: str) -> str:
     return f"# Why: {solution.why}\n{solution.text}" if solution.why else solution.text
 
 
-def find_like_public(exercises: list[Exercise], cells: Mapping[str, str], handed_out: Known) -> list[Finding]:
+def find_like_public(
+    exercises: list[Exercise], cells: Mapping[str, str], handed_out: Fragments
+) -> list[Finding]:
     solutions = {
         x: read_answer(as_published(cells[x.name]), handed_out, is_code=x.is_code)
         for x in exercises
@@ -58,8 +60,8 @@ def find_like_public(exercises: list[Exercise], cells: Mapping[str, str], handed
             strength = sum(strengths[kind] for kind in shared)
             match = Match(exercise.name, exercise.title, strength, (answer, solution), shared, *others)
             matches[folder].append(match)
-    findings = [Finding((folder,), sorted(x, key=lambda x: -x.strength)) for folder, x in matches.items()]
-    return strongest_first([x for x in findings if x.strength >= _NEEDED])
+    findings = [Finding((folder,), x) for folder, x in matches.items()]
+    return strongest_first(x for x in findings if x.strength >= _NEEDED)
 
 
 def _alike(exercise: Exercise, solution: Answer, kind: Kind) -> set[str]:

@@ -5,24 +5,20 @@ It uses patterns and no parser, because an answer may have syntax errors or magi
 
 import keyword
 import re
-from enum import Enum
-from typing import NamedTuple
+from enum import StrEnum
 
 # The rest of a longer answer is not compared.
 MOST_CHARACTERS = 20_000
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     CODE = "code"
     # Of comments, docstrings and written answers.
     WORDS = "words"
 
 
-class Token(NamedTuple):
-    text: str
-    start: int
-    end: int
-
+# What is compared, and where it is in the text.
+Token = tuple[str, tuple[int, int]]
 
 _WORD = re.compile(r"\w+")
 # Round brackets, commas and line breaks are passed over: formatters add and remove them.
@@ -42,20 +38,20 @@ _CALL = re.compile(r" *\(")
 _KEPT = frozenset([*keyword.kwlist, "torch", "F", "np", "nn", "math"])
 
 
-def words_in(text: str, start: int = 0, end: int = MOST_CHARACTERS) -> list[Token]:
-    return [Token(word[0].lower(), *word.span()) for word in _WORD.finditer(text, start, end)]
+def _words_in(text: str, start: int = 0, end: int = MOST_CHARACTERS) -> list[Token]:
+    return [(word[0].lower(), word.span()) for word in _WORD.finditer(text, start, end)]
 
 
 def tokens_in(text: str, *, is_code: bool) -> dict[Kind, list[Token]]:
     text = text[:MOST_CHARACTERS]
     if not is_code:
-        return {Kind.CODE: [], Kind.WORDS: words_in(text)}
+        return {Kind.CODE: [], Kind.WORDS: _words_in(text)}
     code, words = [], []
     chosen = _chosen_names(text)
     for match in _CODE.finditer(text):
         group, token, (start, end) = match.lastgroup, match[0], match.span()
         if group == "words":
-            words += words_in(text, start, end)
+            words += _words_in(text, start, end)
             continue
         if group == "name":
             token = chosen.get(token) or (token if token in _KEPT or _CALL.match(text, end) else "variable")
@@ -66,7 +62,7 @@ def tokens_in(text: str, *, is_code: bool) -> dict[Kind, list[Token]]:
             token = str(float(token))
         elif group == "string":
             token = '"' + token.strip("\"'")
-        code.append(Token(token, start, end))
+        code.append((token, (start, end)))
     return {Kind.CODE: code, Kind.WORDS: words}
 
 
