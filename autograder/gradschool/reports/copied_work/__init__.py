@@ -57,4 +57,4 @@ def find_copied_work(
         # A student who handed in alone and with a team has not copied from themself.
         if not set.intersection(*({*members.get(folder, [folder])} for folder in pair.folders))
     ]
-    return CopiedWork(pairs, find_like_public(exercises, public, lesson), members, bool(public))
+    return CopiedWork(pairs, find_like_public(exercises, public, lesson, len(answers)), members, bool(public))

@@ -22,7 +22,8 @@ _SCALES = {Kind.CODE: _Scale(3, 1 / 8, 3), Kind.WORDS: _Scale(1, 1 / 3, math.inf
 # Shorter answers are alike by chance, and get only a part of their rarity.
 _LONG_ENOUGH = 20
 _LEAST_LIKENESS = 0.25
-_LEAST_STRENGTH = 0.75
+# Weaker matches are left out, or enough exercises would add up to a finding for anybody.
+LEAST_STRENGTH = 0.75
 # With fewer answers than this, nothing can be known to be rare.
 SMALLEST_CLASS = 5
 
@@ -54,7 +55,7 @@ class Exercise:
             whole = self._weight(kind, a.own[kind]) + self._weight(kind, b.own[kind])
             likeness = 2 * self._weight(kind, both) / whole
             found = self._strength(kind, both - counted, holders) * likeness ** _SCALES[kind].likeness_power
-            if found >= _LEAST_STRENGTH:
+            if found >= LEAST_STRENGTH:
                 shared[kind] = both
                 strength += found
                 others_with_it = min(others_with_it, holders - 2)
