@@ -9,7 +9,15 @@ from rich.syntax import Syntax
 from gradschool import solver
 from gradschool.cells import Role
 from gradschool.errors import UserError
-from gradschool.lessons.catalog import Lesson, find_lesson, lesson_with, match_exercise
+from gradschool.lessons.catalog import (
+    Lesson,
+    all_lessons,
+    lesson_with,
+    lessons_in,
+    lessons_matching,
+    match_exercise,
+    match_lesson,
+)
 from gradschool.lessons.solutions import solution_in
 from gradschool.logins import EXAMPLE_LOGIN, plain_login
 from gradschool.problems import Plan, prompts
@@ -23,22 +31,39 @@ def print_solutions(lesson: str, exercise: str | None, student: str | None) -> N
         raise UserError("--student takes a student's id or login.")
     if student and (found := _in_this_class(lesson, student)):
         return _print_generated(console, *found, exercise)
-    if exercise is None and (owner := lesson_with(lesson)):
+    # A class's own copy of a lesson comes before the course's.
+    root = _class_folder()
+    own = lessons_in(root) if root else []
+    lessons = {x.name: x for x in [*all_lessons(), *own]}
+    if exercise is None and (owner := lesson_with(lesson, list(lessons.values()))):
         lesson, exercise = owner.name, lesson
-    stock = find_lesson(lesson)
-    cells = [cell.source for cell in stock.master.cells]
-    if student or levels_in(cells):
-        login = plain_login(student or EXAMPLE_LOGIN)
-        about = f"for the login {login}, in self-study. Every class has other problems: use --student there"
-        return _print_generated(console, stock.name, about, plans_for(cells, login), exercise)
-    _print_fixed(console, stock, exercise)
+    in_class = [x.name for x in own]
+    chosen = lessons[
+        match_lesson(lesson, in_class if lessons_matching(lesson, in_class) else sorted(lessons))
+    ]
+    generated = levels_in(cell.source for cell in chosen.master.cells)
+    if not student and (not generated or (exercise and chosen.exercise(exercise).name not in generated)):
+        return _print_fixed(console, chosen, exercise)
+    public = next((x for x in all_lessons() if x.name == chosen.name), None)
+    if public is None:
+        raise UserError(f"Each student has other problems in {chosen.name}. Name one with --student.")
+    login = plain_login(student or EXAMPLE_LOGIN)
+    about = f"for the login {login}, in self-study. Every class has other problems: use --student there"
+    plans = plans_for([cell.source for cell in public.master.cells], login)
+    _print_generated(console, public.name, about, plans, exercise)
+
+
+def _class_folder() -> Path | None:
+    here = Path.cwd()
+    signs = ("class.json", "gradebook.db")
+    return next((x for x in (here, *here.parents) if any((x / sign).is_file() for sign in signs)), None)
 
 
 def _in_this_class(lesson: str, student: str) -> tuple[str, str, dict[str, Plan]] | None:
     from gradschool.classroom.folder import Classroom
     from gradschool.classroom.problem_sets import class_plans, login_of
 
-    if not any((folder / "class.json").is_file() for folder in (Path.cwd(), *Path.cwd().parents)):
+    if not _class_folder():
         return None
     classroom = Classroom.containing(Path.cwd())
     name = classroom.lesson(lesson)
@@ -84,4 +109,4 @@ def _print_fixed(console: Console, lesson: Lesson, exercise: str | None) -> None
             console.print(" ".join(worked.text.split()), end="\n\n")
         else:
             _print_code(console, worked.text)
-            console.print(f"Why: {worked.why}\n")
+            console.print(f"Why: {worked.why}\n" if worked.why else "")

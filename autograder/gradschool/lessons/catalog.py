@@ -92,28 +92,37 @@ def course_root() -> Path:
 
 
 def all_lessons() -> list[Lesson]:
-    root = course_root()
+    return lessons_in(course_root())
+
+
+def lessons_in(root: Path) -> list[Lesson]:
     lessons = [Lesson(folder.name, root) for folder in sorted(root.glob("source/*"))]
     return [lesson for lesson in lessons if lesson.path("source").is_file()]
 
 
-def match_lesson(wanted: str, names: list[str]) -> str:
+def lessons_matching(wanted: str, names: list[str]) -> list[str]:
     """By folder name or number: `02_indexing`, `02` or `2`."""
-    for name in names:
-        if wanted.rstrip("/") == name or wanted.zfill(2) == name.partition("_")[0]:
-            return name
-    raise UserError(f"There is no lesson {wanted!r}. The lessons are: {', '.join(names)}.")
+    named = [name for name in names if wanted.rstrip("/") == name]
+    return named or [name for name in names if wanted.zfill(2) == name.partition("_")[0]]
+
+
+def match_lesson(wanted: str, names: list[str]) -> str:
+    if not (found := lessons_matching(wanted, names)):
+        raise UserError(f"There is no lesson {wanted!r}. The lessons are: {', '.join(names)}.")
+    if len(found) > 1:
+        raise UserError(f"{wanted!r} could be {' or '.join(found)}. Give the whole name.")
+    return found[0]
 
 
 def find_lesson(wanted: str) -> Lesson:
     return Lesson(match_lesson(wanted, [lesson.name for lesson in all_lessons()]), course_root())
 
 
-def lesson_with(exercise: str) -> Lesson | None:
-    """None for a lesson's name or number, which begins with a digit."""
-    if exercise[:1].isdigit():
+def lesson_with(exercise: str, lessons: list[Lesson]) -> Lesson | None:
+    """None for a lesson's name or number."""
+    if exercise[:1].isdigit() or exercise in [lesson.name for lesson in lessons]:
         return None
-    owners = {x.name: lesson for lesson in all_lessons() for x in lesson.exercises}
+    owners = {x.name: lesson for lesson in lessons for x in lesson.exercises}
     if exercise not in owners:
         close = difflib.get_close_matches(exercise, [*owners, *{x.name for x in owners.values()}])
         advice = (
