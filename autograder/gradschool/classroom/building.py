@@ -1,8 +1,9 @@
 """`gradschool build` in a class folder: the instructor's own scripts become lessons beside the others."""
 
 import copy
-import re
 import secrets
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import nbformat
@@ -14,16 +15,25 @@ from gradschool.classroom.releases import update_release
 from gradschool.errors import UserError
 from gradschool.files import write_whole
 from gradschool.lessons.compiler import PUBLIC_SEED, compile_lesson
-from gradschool.lessons.problem_set import give_seed
+from gradschool.lessons.problem_set import HIDDEN_SEED, give_seed
 
-_SEED = re.compile(r"t\.begin_hidden\(seed=(\d+)")
+
+def new_seed() -> int:
+    return secrets.randbits(62)
 
 
 def private_seed(classroom: Classroom) -> int:
-    """The one that `init` gave the class."""
+    """The one that `init` gave the class. If every lesson has been dropped, it is still in those."""
     texts = (x.node.source for master in classroom.masters.values() for x in master.cells)
-    seeds = (int(seed) for text in texts for seed in _SEED.findall(text))
-    return next((seed for seed in seeds if seed != PUBLIC_SEED), None) or secrets.randbits(62)
+    dropped = (x.read_text("utf-8", errors="replace") for x in classroom.root.glob("dropped/*/*.ipynb"))
+    seeds = (int(seed) for text in chain(texts, dropped) for seed in HIDDEN_SEED.findall(text))
+    return next((seed for seed in seeds if seed != PUBLIC_SEED), None) or new_seed()
+
+
+def dropped_copies(classroom: Classroom, lesson: str) -> list[Path]:
+    """Its masters, which `drop` put in dropped/LESSON, dropped/LESSON-2 and so on."""
+    found = sorted(classroom.root.glob(f"dropped/*/{lesson}.ipynb"))
+    return [x for x in found if not x.parent.name.removeprefix(lesson).strip("-0123456789")]
 
 
 def _content(notebook: NotebookNode) -> str:
@@ -32,12 +42,24 @@ def _content(notebook: NotebookNode) -> str:
     return fingerprint(repr([points, *(cell.source for cell in public)]))
 
 
-def build_in_class(classroom: Classroom, scripts: list[Path], *, write: bool) -> list[Path]:
-    """Returns the masters that were stale. Nothing is written if one would replace the instructor's work."""
+def compile_own_lesson(script: Path, name: str) -> NotebookNode:
+    """It notes its content, by which `build` can tell later whether someone has edited it."""
+    notebook = compile_lesson(script, name=name, strict=False)
+    notebook.metadata.gradschool.built = _content(notebook)
+    return notebook
+
+
+def build_in_class(classroom: Classroom, scripts: list[Path], *, write: bool, named: bool) -> list[Path]:
+    """Returns the masters that were stale. Nothing is written if one would replace the instructor's work.
+
+    A dropped lesson comes back only if it is `named`, or if its script has changed.
+    """
     stale, seed = {}, private_seed(classroom)
     for script in scripts:
-        fresh, path = compile_lesson(script), classroom.master_path(script.stem)
-        fresh.metadata.gradschool.built = _content(fresh)
+        fresh, path = compile_own_lesson(script, script.stem), classroom.master_path(script.stem)
+        dropped = [] if named or path.exists() else dropped_copies(classroom, script.stem)
+        if any(fresh.metadata.gradschool.built.encode() in x.read_bytes() for x in dropped):
+            continue
         if path.exists():
             present = nbformat.read(classroom.master_path(classroom.lesson(script.stem)), as_version=4)
             if _content(fresh) in (
@@ -68,6 +90,8 @@ def replace_master(classroom: Classroom, lesson: str, notebook: NotebookNode) ->
     except BaseException:
         if before is None:
             path.unlink()
+            with suppress(OSError):
+                path.parent.rmdir()
         else:
             write_whole(path, before)
         raise

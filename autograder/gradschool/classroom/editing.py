@@ -1,14 +1,16 @@
 """An instructor's changes to their class's copy of the lessons."""
 
-import re
+import copy
 import shutil
 import tempfile
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from gradschool.cells import marker_of
 from gradschool.classroom.building import private_seed, replace_master
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.gradebook import LessonGradebook
@@ -16,19 +18,31 @@ from gradschool.errors import UserError
 from gradschool.files import unused_path
 from gradschool.lessons import compiler
 from gradschool.lessons.catalog import exercises_of, match_exercise
+from gradschool.lessons.mentions import update_mentions
 from gradschool.lessons.numbering import renumber
-from gradschool.lessons.problem_set import give_seed, problem_marker
+from gradschool.lessons.problem_set import give_seed
+from gradschool.lessons.removal import Pruner, Removal, sections_pointed_to
+from gradschool.lessons.script import NUMBERED_HEADING, read_script
+from gradschool.lessons.timing import update_times
 from gradschool.logins import class_value_in
 from gradschool.problems.problem_sets import levels_in
 from gradschool.sandbox.runners import LocalRunner, failing_in_master
 from gradschool.sandbox.worker_pool import WorkerPool
 from gradschool.submission.master import MasterNotebook
 
-_CLOSING = "## Where you stand"
+_CLOSING = ("## The rule", "## Where you stand")
+_PART = (
+    "**This is one part of a longer lesson.** Its opening and its summary cover the whole lesson, "
+    "and the text may mention parts that are not here."
+)
 
 
 def _grade_id(cell: NotebookNode) -> str:
     return cell.metadata.get("nbgrader", {}).get("grade_id", "")
+
+
+def _names(notebook: NotebookNode) -> list[str]:
+    return [x.name for x in exercises_of(notebook)]
 
 
 class MasterEditor:
@@ -37,6 +51,7 @@ class MasterEditor:
     def __init__(self, classroom: Classroom, lesson: str) -> None:
         self._classroom, self._lesson = classroom, lesson
         self.notebook = nbformat.read(classroom.master_path(lesson), as_version=4)
+        self._before = copy.deepcopy(self.notebook)
 
     def graded_cells(self) -> dict[str, NotebookNode]:
         """By the exercise's name. Those made in nbgrader's panel are among them."""
@@ -51,10 +66,18 @@ class MasterEditor:
 
     def add(self, script: Path) -> list[str]:
         """Returns the new exercises' names."""
+        if any(NUMBERED_HEADING.match(x.node.source) for x in read_script(script)[:1]):
+            raise UserError(
+                f"{script} is a whole lesson, and the class has {self._lesson} already.\n"
+                f"Nothing was changed. Give it a name of its own: gradschool add NN_name {script}"
+            )
         self._require_ungraded("added")
         added = compiler.compile_cells(script, self._ids())
         if not (names := [x.metadata.gradschool.exercise for x in added if "gradschool" in x.metadata]):
             raise UserError(f"{script} holds no exercise. course/authoring.md shows how to write one.")
+        # So that `remove` can tell these cells from the teaching of the section that they join.
+        for cell in takewhile(lambda x: "gradschool" not in x.metadata, added):
+            cell.metadata.gradschool = {"serves": names}
         self._insert(added)
         return names
 
@@ -63,8 +86,9 @@ class MasterEditor:
         self._require_ungraded("added")
         if class_value_in(cell.source for cell in self.notebook.cells) is None:
             raise UserError(f"{self._lesson} is no problem set. Generated problems go into lesson 11.")
-        for name in levels_in(cell.source for cell in self.notebook.cells) if replace else []:
-            self.remove(name)
+        if replace:
+            present = levels_in(cell.source for cell in self.notebook.cells)
+            self.notebook.cells = Pruner(self.notebook, self._lesson).without(present).cells
         self._insert(added := compiler.compile_problems(problems, self._ids()))
         return list(levels_in(cell.source for cell in added))
 
@@ -77,21 +101,8 @@ class MasterEditor:
         cells = self.notebook.cells
         written = [f"prompt-{x.name}" for x in exercises_of(self.notebook) if x.written]
         closing = (i for i, x in enumerate(cells) if _grade_id(x) in written or x.source.startswith(_CLOSING))
-        place = next(closing, len(cells) - 1)
+        place = next(closing, len(cells) - (cells[-1].get("id") == "standing"))
         cells[place:place] = added
-
-    def lead_in(self, exercise: str) -> list[str]:
-        """The first line of each cell between this exercise and the one before it."""
-        # What stands before a generated problem serves all of them.
-        if exercise in levels_in(cell.source for cell in self.notebook.cells):
-            return []
-        ids, lines = [_grade_id(cell) for cell in self.notebook.cells], []
-        place = ids.index(f"prompt-{exercise}") if f"prompt-{exercise}" in ids else 0
-        for cell in reversed(self.notebook.cells[:place]):
-            if "points" in cell.metadata.get("nbgrader", {}):
-                break
-            lines.append(cell.source.strip().partition("\n")[0][:100])
-        return lines[::-1]
 
     def keep_a_copy(self) -> Path:
         """Of the master as it is on disk."""
@@ -99,22 +110,37 @@ class MasterEditor:
         shutil.copytree(self._classroom.path("source", ".", self._lesson), kept)
         return kept
 
-    def remove(self, exercise: str) -> list[str]:
-        """Returns the sentences that may now name the wrong exercise."""
+    def remove(self, exercises: Collection[str], *, keep_sitting: int | None = None) -> Removal:
         self._require_ungraded("removed")
-        ids = {f"{role}-{exercise}" for role in ("prompt", "answer", "test")}
-        names = [x.name for x in exercises_of(self.notebook)]
-        if exercise not in names:
-            raise UserError(f"`{exercise}` was made in nbgrader's panel. Delete its cells there.")
-        shown = problem_marker(exercise)
-        kept = [x for x in self.notebook.cells if _grade_id(x) not in ids and marker_of(x.source) != shown]
-        for cell in kept:
-            if re.search(rf"needs=\[[^]]*\b{exercise}\b", cell.source) and (test := marker_of(cell.source)):
-                raise UserError(f"`{test.name}` builds on `{exercise}`, so remove that first.")
-        self.notebook.cells = kept
-        prose = "\n".join(cell.source for cell in kept if cell.cell_type == "markdown")
-        mentions = re.finditer(r"[^.\n]*(?<!### )\b[Ee]xercises? (\d+)[^.\n]*", prose)
-        return [match[0].strip() for match in mentions if int(match[1]) > names.index(exercise)]
+        if foreign := [x for x in exercises if x not in _names(self.notebook)]:
+            raise UserError(f"`{foreign[0]}` was made in nbgrader's panel. Delete its cells there.")
+        pruner = Pruner(self.notebook, self._lesson)
+        others = [x for name, x in self._classroom.masters.items() if name != self._lesson]
+        pointed_to = sections_pointed_to(self._lesson, (text for x in others for text in x.sources))
+        if keep_sitting is None:
+            removal = pruner.without(exercises, pointed_to)
+        else:
+            removal = pruner.only_sitting(keep_sitting, exercises)
+            removal.cells[0].source += f"\n\n{_PART}" * (_PART not in removal.cells[0].source)
+            self.notebook.metadata.setdefault("gradschool", NotebookNode()).update(one_sitting=True)
+        if not any("points" in x.metadata.get("nbgrader", {}) for x in removal.cells):
+            raise UserError(
+                f"No exercise would be left, so nothing was changed. To take the whole lesson out: "
+                f"gradschool drop {self._lesson}"
+            )
+        self.notebook.cells = removal.cells
+        lost = [x for x in sorted(pointed_to) if f"## {x}" in removal.others]
+        notes = [f"Another lesson's tests send students to “{x}”, which is gone" for x in lost]
+        return replace(removal, doubts=removal.doubts + notes)
+
+    def update_text(self) -> tuple[list[str], list[str]]:
+        """After `add` or `remove`: the times, and sentences that name an exercise. See `update_mentions`."""
+        # The numbers in a cell that has just been added are its author's.
+        old = {cell.get("id") for cell in self._before.cells}
+        cells = [cell for cell in self.notebook.cells if cell.get("id") in old]
+        mentions = update_mentions(cells, _names(self._before), _names(self.notebook))
+        update_times(self.notebook, self._before.cells)
+        return mentions
 
     def _require_ungraded(self, done: str) -> None:
         with self._classroom.gradebook() as book:
@@ -127,18 +153,24 @@ class MasterEditor:
             )
 
     def require_sound(self, exercises: list[str]) -> None:
-        with tempfile.TemporaryDirectory() as scratch, WorkerPool("cpu", None) as workers:
-            draft = Path(scratch, f"{self._lesson}.ipynb")
-            nbformat.write(self.notebook, draft)
-            files = self._classroom.lesson_files(self._lesson)
-            verdicts = failing_in_master(draft, MasterNotebook(draft), LocalRunner(workers), files)
-        if failures := [str(verdict) for verdict in verdicts if verdict.exercise in exercises]:
-            raise UserError("\n".join(["Nothing was added: the solution fails its own test.", *failures]))
+        require_sound(self._classroom, self._lesson, self.notebook, exercises)
 
     def save(self) -> None:
         """Also brings the prompts, the last cell, release/ and the gradebook into line."""
         renumber(self.notebook, self._lesson)
         replace_master(self._classroom, self._lesson, self.notebook)
+
+
+def require_sound(
+    classroom: Classroom, lesson: str, notebook: NotebookNode, exercises: Collection[str]
+) -> None:
+    with tempfile.TemporaryDirectory() as scratch, WorkerPool("cpu", None) as workers:
+        draft = Path(scratch, f"{lesson}.ipynb")
+        nbformat.write(notebook, draft)
+        files = classroom.lesson_files(lesson)
+        verdicts = failing_in_master(draft, MasterNotebook(draft), LocalRunner(workers), files)
+    if failures := [str(verdict) for verdict in verdicts if verdict.exercise in exercises]:
+        raise UserError("\n".join(["Nothing was added: the solution fails its own test.", *failures]))
 
 
 def drop_lesson(classroom: Classroom, lesson: str) -> Path:

@@ -23,7 +23,8 @@ def build(
 
         classroom = Classroom.containing(checkout)
         with classroom.locked():
-            stale = build_in_class(classroom, building.find_scripts(checkout, only), write=not check)
+            scripts = building.find_scripts(checkout, only)
+            stale = build_in_class(classroom, scripts, write=not check, named=bool(lesson))
     else:
         stale = building.build(checkout, write=not check, only=only)
     for path in stale:

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,9 @@ from gradschool.cli.shared import OLD_ZONE, LessonArgument, ZoneOption, listing,
 from gradschool.errors import UserError
 from gradschool.text import printable
 
-ExerciseArgument = Annotated[str, typer.Argument(help="Its name or number.")]
+if TYPE_CHECKING:
+    from gradschool.classroom.folder import Classroom
+
 _NEW_HANDOUT = "Make the handout again, and any Gradescope autograder."
 
 
@@ -50,9 +52,12 @@ def points(
 
 
 def add(
-    lesson: LessonArgument,
+    lesson: Annotated[
+        str, typer.Argument(help="A name or number. For a whole lesson of your own, its script will do.")
+    ],
     script: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="The exercise, as in course/authoring.md.")
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Exercises or a whole lesson, as in course/authoring.md."),
     ] = None,
     problems: Annotated[
         str | None,
@@ -64,40 +69,79 @@ def add(
         bool, typer.Option("--replace", help="With --problems: remove the generated problems that are there.")
     ] = False,
 ) -> None:
-    """Add an exercise of your own, or generated problems, before grading begins."""
+    """Add your own exercises or generated problems to a lesson, or add a whole lesson to the class."""
     from gradschool.classroom.editing import MasterEditor
+    from gradschool.lessons.catalog import lessons_matching
     from gradschool.problems.drawing import topics_and_levels
 
-    if (script is None) == (problems is None) or (replace and script):
+    if (script and problems is not None) or (replace and problems is None):
         raise UserError("Give either a FILE, or --problems and perhaps --replace.")
     chosen = [] if problems is None else topics_and_levels(problems)
     classroom = this_class()
     with classroom.locked():
+        is_there = lessons_matching(lesson, [*classroom.masters, *classroom.unusable])
+        if problems is None and not (script and is_there):
+            return _add_lesson(classroom, lesson, script)
         editor = MasterEditor(classroom, classroom.lesson(lesson))
         names = editor.add(script) if script else editor.add_problems(chosen, replace=replace)
         editor.require_sound(names)
+        changed, doubtful = editor.update_text()
         if replace:
             print(f"The lesson as it was is in {editor.keep_a_copy().relative_to(classroom.root)}.")
         editor.save()
     print(f"Added {', '.join(names)}. {_NEW_HANDOUT}")
+    _print_sentences(changed, doubtful)
 
 
-def remove(lesson: LessonArgument, exercise: ExerciseArgument) -> None:
-    """Remove an exercise, before grading begins."""
+def _add_lesson(classroom: "Classroom", wanted: str, script: Path | None) -> None:
+    from gradschool.classroom import new_lessons
+    from gradschool.classroom.building import dropped_copies
+
+    if script is None and not (wanted.endswith((".py", ".ipynb")) or Path(wanted).is_file()):
+        name = new_lessons.add_course_lesson(classroom, wanted)
+        print(f"Added {name} as the course has it, with this class's seed.")
+        earlier = [str(x.parent.relative_to(classroom.root)) for x in dropped_copies(classroom, name)]
+        print(listing("The copy that you dropped is still in", earlier), end="")
+    else:
+        name = new_lessons.add_own_lesson(classroom, script or Path(wanted), wanted if script else "")
+        print(f"Added the lesson {name}, with this class's seed.")
+        print(f"  To change it, edit course/lessons/{name}.py, and run `gradschool build`.")
+    print(f"  To hand it out: gradschool handout {name} -o handout.zip")
+
+
+def _print_sentences(changed: list[str], doubtful: list[str]) -> None:
+    print(listing("Sentences that name an exercise", changed), end="")
+    print(listing("Check these in source/", doubtful), end="")
+
+
+def remove(
+    lesson: LessonArgument,
+    exercises: Annotated[
+        list[str] | None, typer.Argument(metavar="[EXERCISE]...", help="Their names or numbers.")
+    ] = None,
+    keep_sitting: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Remove every sitting but this one.")
+    ] = None,
+) -> None:
+    """Remove exercises with what leads up to them, or cut a lesson to one sitting, before grading begins."""
     from gradschool.classroom.editing import MasterEditor
 
+    if not exercises and keep_sitting is None:
+        raise UserError("Name the exercises to remove, or give --keep-sitting N.")
     classroom = this_class()
     with classroom.locked():
         editor = MasterEditor(classroom, classroom.lesson(lesson))
-        name = editor.name_of(exercise)
-        lead_in = editor.lead_in(name)
-        mentions = editor.remove(name)
+        removal = editor.remove([editor.name_of(x) for x in exercises or []], keep_sitting=keep_sitting)
+        changed, doubtful = editor.update_text()
         kept = editor.keep_a_copy().relative_to(classroom.root)
         editor.save()
-    print(f"Removed {name}, and renumbered the exercises after it. {_NEW_HANDOUT}")
+    print(f"Removed {', '.join(removal.exercises) or 'no exercise'}, and renumbered the rest. {_NEW_HANDOUT}")
+    if minutes := editor.notebook.metadata.get("gradschool", {}).get("minutes"):
+        print(f"  The lesson now takes about {minutes} minutes.")
     print(f"  The lesson as it was is in {kept}.")
-    print(listing("These cells led up to it, and are still in source/", lead_in), end="")
-    print(listing("Check these sentences in source/", mentions), end="")
+    print(listing("These went too", removal.others), end="")
+    print(listing("These stay", removal.kept), end="")
+    _print_sentences(changed, [*removal.doubts, *doubtful])
 
 
 def due(

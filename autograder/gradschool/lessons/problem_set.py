@@ -1,6 +1,7 @@
 """The cells of a generated exercise, and what makes a lesson with such exercises one class's own."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from gradschool.problems.drawing import answer_name, topic_of
 from gradschool.problems.problem_sets import levels_in
 from gradschool.problems.rules import TAUGHT
 
+HIDDEN_SEED = re.compile(r"(?<=\.begin_hidden\(seed=)\d+")
 POINTS = {1: 2, 2: 3, 3: 4}
 _STUB = "# Replace all of this definition with the code from your problem above."
 _FUNCTION_STUB = f"""\
@@ -85,7 +87,8 @@ def give_seed(lesson: Sequence[NotebookNode], seed: int) -> None:
         Marker(Role.ANSWER, name): level for name, level in levels_in(cell.source for cell in lesson).items()
     }
     for cell in lesson:
-        cell.source = cells.with_hidden_seed(cell.source, seed)
+        # A plain nbgrader test has no such line, and must not get one.
+        cell.source = HIDDEN_SEED.sub(str(seed), cell.source)
         # In any other lesson, a variable of that name is the instructor's own.
         if answers:
             cell.source = CLASS_VALUE.sub(f"CLASS_VALUE = {value}", cell.source)

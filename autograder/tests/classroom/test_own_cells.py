@@ -156,9 +156,9 @@ def test_build_in_a_class_adds_a_lesson_and_replaces_only_its_own_work(root):
     assert snapshot(root / "source") == before
 
 
-def test_remove_keeps_a_copy_and_lists_the_lead_in(root):
-    edit_master(root, retext("# Answer: flip_backward", lambda text: f"{text}\n# my own words"))
-    assert "These cells led up to it" in say(root, "remove", "2", "flip_backward")
+def test_remove_keeps_a_copy_and_says_what_went(root):
+    edit_master(root, retext("# Answer: roll_backward", lambda text: f"{text}\n# my own words"))
+    assert "# Demo: roll\n" in say(root, "remove", "2", "roll_backward")
     assert b"my own words" in next(root.glob("dropped/*/*.ipynb")).read_bytes()
 
 
