@@ -1,13 +1,13 @@
 """Makes a class folder: a plain nbgrader course that owns its copy of the lessons."""
 
 import copy
-import secrets
 import shutil
 import tempfile
 from pathlib import Path
 
 import nbformat
 
+from gradschool.classroom.building import new_seed
 from gradschool.classroom.class_state import ClassState, write_state
 from gradschool.errors import UserError
 from gradschool.lessons.catalog import all_lessons
@@ -28,12 +28,16 @@ configure(c, Path(__file__).resolve().parent)
 _SYSTEM_FILES = {".git", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def create_class(folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or {path.name for path in folder.iterdir()} - _SYSTEM_FILES):
         raise UserError(f"{folder} already exists and is not an empty folder. Nothing was changed.")
+
+
+def create_class(folder: Path) -> None:
+    require_empty(folder)
     # Made elsewhere first, so that a failure leaves no half of a class behind.
     with tempfile.TemporaryDirectory() as scratch:
-        root, seed = Path(scratch), secrets.randbits(62)
+        root, seed = Path(scratch), new_seed()
         for lesson in all_lessons():
             master = copy.deepcopy(lesson.master)
             give_seed(master.cells, seed)

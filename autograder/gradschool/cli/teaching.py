@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from gradschool import limits
-from gradschool.cli.shared import LESSON_HELP
+from gradschool.cli.shared import LESSON_HELP, listing, warn
 from gradschool.errors import UserError
 
 
@@ -17,12 +17,21 @@ def init(
     sample: Annotated[
         bool, typer.Option("--sample", help="Add made-up submissions to try grading on.")
     ] = False,
+    old: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="OLD_CLASS", help="Take its lessons and settings, and no students."),
+    ] = None,
 ) -> None:
     """Make a class folder: an nbgrader course with the lessons, ready to grade."""
     from gradschool.classroom.creation import create_class
     from gradschool.classroom.sample import add_sample_download, add_sample_submissions
 
-    create_class(folder)
+    if old and sample:
+        raise UserError("Give --from or --sample, not both: the sample fits only the course's own lessons.")
+    if old:
+        _start_next_term(old, folder)
+    else:
+        create_class(folder)
     if sample:
         add_sample_submissions(folder)
         add_sample_download(folder)
@@ -33,6 +42,19 @@ def init(
         "  gradschool grade\n"
         "Keep source/ and gradebook.db to yourself: they hold the solutions and the hidden inputs."
     )
+
+
+def _start_next_term(old: Path, folder: Path) -> None:
+    from gradschool.classroom.next_term import copy_class
+
+    made = copy_class(old, folder)
+    print(f"Took {', '.join(made.assignments) or 'no lesson'} from {old}, with a new seed.")
+    print("  It has no students, work, marks, due dates, late penalties or extensions.")
+    print(
+        listing("These settings were the old class's. See the end of nbgrader_config.py", made.reset), end=""
+    )
+    print(listing("Not copied, since they may be about students", made.left), end="")
+    warn(made.warnings)
 
 
 def grade(
