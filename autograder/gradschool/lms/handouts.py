@@ -3,16 +3,12 @@
 import shlex
 from pathlib import Path
 
-from gradschool.cells import BEGIN_HIDDEN, BEGIN_RUBRIC, BEGIN_SOLUTION
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.releases import update_release
-from gradschool.environment import NOTEBOOK_SIDE
+from gradschool.classroom.student_copy import libraries_for, require_no_secret, toolkit_for
 from gradschool.errors import UserError
-from gradschool.lms.bundles import package_files, packages_needed, write_zip
+from gradschool.lms.bundles import write_zip
 from gradschool.submission.working_folder import HANDOUT_SIGN
-
-_DELIMITERS = {x.strip("#= ").removesuffix("S"): x for x in (BEGIN_SOLUTION, BEGIN_HIDDEN, BEGIN_RUBRIC)}
-_TOOLKIT_NEEDS = ("torch", "numpy", "matplotlib", "ipywidgets")
 
 _README = """\
 # {lessons}
@@ -56,11 +52,7 @@ def write_handout(classroom: Classroom, lessons: list[str], path: Path) -> list[
     for lesson in lessons:
         beside = classroom.lesson_files(lesson)
         for name, content in beside.items():
-            if words := _secret_in(content.decode(errors="ignore").replace("\0", "")):
-                raise UserError(
-                    f"source/{lesson}/{name} holds “{words}”, and students get every file in that folder, "
-                    "so no handout was made. Move it elsewhere."
-                )
+            require_no_secret(lesson, name, content, "no handout was made")
             if files.setdefault(name, content) != content:
                 raise UserError(
                     f"Two of these lessons have different files named {name}. Hand them out apart."
@@ -68,26 +60,15 @@ def write_handout(classroom: Classroom, lessons: list[str], path: Path) -> list[
             extras.append(f"{lesson}/{name}")
         update_release(classroom, lesson)
         name = f"{lesson}.ipynb"
-        files[name] = notebook = (classroom.path("release", ".", lesson) / name).read_text(encoding="utf-8")
-        # nbgrader passes over a delimiter that is mistyped, or that a changed setting no longer names.
-        if words := _secret_in(notebook):
-            raise UserError(
-                f"The students' copy of {lesson} would still hold “{words}”, so no handout was made. "
-                f"In source/, write that line exactly as: {_DELIMITERS[words]}"
-            )
-    needed = packages_needed((classroom.masters[x] for x in lessons), _TOOLKIT_NEEDS)
-    others = [*(name for name in needed if name != "torch"), "jupyterlab"]
+        files[name] = notebook = (classroom.path("release", ".", lesson) / name).read_bytes()
+        require_no_secret(lesson, name, notebook, "no handout was made")
+    masters = [classroom.masters[x] for x in lessons]
+    others = libraries_for(masters)
     files |= {
         "README.md": _README.format(
             sign=HANDOUT_SIGN, lessons=", ".join(lessons), zip=shlex.quote(path.name)
         ),
-        "requirements.txt": "\n".join(["torch>=2.10", *others, ""]),
         "environment.yml": _ENVIRONMENT.format(packages="".join(f"  - {name}\n" for name in others)),
     }
-    write_zip(path, files | package_files(only=NOTEBOOK_SIDE))
+    write_zip(path, files | toolkit_for(masters))
     return extras
-
-
-def _secret_in(text: str) -> str | None:
-    plain = " ".join(text.upper().split())
-    return next((words for words in _DELIMITERS if words in plain), None)

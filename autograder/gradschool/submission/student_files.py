@@ -17,7 +17,7 @@ from gradschool.submission.program import Program
 from gradschool.submission.reading import Unreadable, parse
 from gradschool.submission.repair import repair
 from gradschool.submission.tampering import hold_for_tampering
-from gradschool.submission.working_folder import working_folder
+from gradschool.submission.working_folder import toolkit_folders, working_folder
 
 # nbgrader's exchange writes these beside the notebook.
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
@@ -41,7 +41,12 @@ class Assignment:
 
 
 def _files_in(folder: Path, skip: Collection[str] = ()) -> Iterator[Path]:
+    """Without the toolkit, which comes back with all work that goes through nbgrader's exchange."""
     for parent, folders, files in os.walk(folder):
+        below = Path(parent).relative_to(folder).as_posix()
+        if toolkit_folders(f"{below}/{name}" for name in files):
+            # A notebook may have been saved there by mistake.
+            folders[:], files = [], [name for name in files if name.endswith(".ipynb")]
         left_out = skip if Path(parent) == folder else set()
         folders[:] = sorted(name for name in folders if not is_system_file(name) and name not in left_out)
         yield from (

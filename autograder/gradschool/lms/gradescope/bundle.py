@@ -1,6 +1,7 @@
 """The zip that an instructor uploads to Gradescope."""
 
 import re
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import nbformat
 
 from gradschool.cells import BEGIN_SOLUTION, END_SOLUTION
 from gradschool.classroom.folder import Classroom
-from gradschool.lms.bundles import package_files, packages_needed, write_zip
+from gradschool.lessons.toolkit import package_files, packages_needed
+from gradschool.lms.bundles import write_zip
 
 _SCRIPTS = ("setup.sh", "run_autograder")
 # What the grader imports, besides what nbgrader brings.
@@ -38,6 +40,7 @@ def write_autograder(classroom: Classroom, lesson: str, path: Path) -> None:
     files: dict[str, bytes | str] = {
         **{name: Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _SCRIPTS},
         "requirements.txt": "\n".join([*pins, ""]),
+        "python-version": "{}.{}\n".format(*sys.version_info),
         f"class/source/{lesson}/{lesson}.ipynb": nbformat.writes(notebook),
         **{f"class/source/{lesson}/{name}": data for name, data in classroom.lesson_files(lesson).items()},
         # Without namespaces, students' code can read the package.
