@@ -30,7 +30,7 @@ from gradschool.sandbox.runners import LocalRunner, failing_in_master
 from gradschool.sandbox.worker_pool import WorkerPool
 from gradschool.submission.master import MasterNotebook
 
-_CLOSING = ("## The rule", "## Where you stand")
+_CLOSING = ("## The rule\n", "## Where you stand")
 _PART = (
     "**This is one part of a longer lesson.** Its opening and its summary cover the whole lesson, "
     "and the text may mention parts that are not here."

@@ -23,16 +23,20 @@ def update_mentions(
     def in_comment(match: re.Match[str]) -> str:
         return f"exercise {new}" if (new := moved.get(match[1], match[1])) else "not in this lesson"
 
+    def renumbered(match: re.Match[str]) -> str:
+        return match[1] + new if (new := moved.get(match[2], match[2])) else "an exercise that was left out"
+
     def in_prose(sentence: str, is_prompt: bool) -> str:
         named = re.findall(r"\d+", sentence) if _UNCLEAR.search(sentence) else []
         named += [number for _, number in _NUMBER.findall(sentence)]
         if not _NUMBER.search(sentence) or moved.keys().isdisjoint(named):
             return sentence
-        lost = [x for x in named if moved.get(x) == ""]
-        if _UNCLEAR.search(sentence) or (lost and (is_prompt or lost != named)):
+        if _UNCLEAR.search(sentence):
             doubtful.append(sentence.strip())
             return sentence
-        new = "" if lost else _NUMBER.sub(lambda x: x[1] + moved.get(x[2], x[2]), sentence)
+        # A sentence of a prompt may hold a part of the task, so it stays.
+        is_void = not is_prompt and all(moved.get(x) == "" for x in named)
+        new = "" if is_void else _NUMBER.sub(renumbered, sentence)
         changed.append(f"“{sentence.strip()}” " + (f"is now “{new.strip()}”" if new else "was deleted."))
         return new
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 
 from nbformat import NotebookNode
 
@@ -62,7 +63,7 @@ class Pruner:
             gone -= dict(needed).keys()
         self._require_unneeded(without, gone)
         if kept:
-            kept.append("(For a shorter lesson, remove the exercise that builds on them, and then them.)")
+            kept.append("To do without these, remove them together with the exercise that builds on them.")
         return self._removal(gone, outside, (), kept)
 
     def _is_frame(self, section: Section) -> bool:
@@ -130,14 +131,17 @@ class Pruner:
             if falls and section.heading in pointed:
                 kept.append(f"## {section.heading}, since a remaining test sends students to it")
             going.update(self._teaching_of(section, gone, not falls or section.heading in pointed))
-        going |= self._setups_of(going)
-        going -= self._opening()
+        used = {x for x in self._needed_by(going) if x.is_setup and not x.exercise}
+        going |= used - self._named_outside(going)
+        going -= self._ends() - broken
         while needed := (self._needed_by(x for x in self._pieces if x not in going) & going) - broken:
             going -= needed
-            for demo in (x for x in self._pieces if x in needed and not x.is_setup):
-                # It makes no sense without its heading and the words around it.
-                going -= set(self._context(demo)) - broken - own
-                kept.append(f"{demo}, with its text, since a later cell uses what it defines")
+            named = self._named_outside(going)
+            for piece in (x for x in self._pieces if x in needed and (x in named or not x.is_setup)):
+                # A student reads this cell, and it makes no sense without the teaching around it.
+                if context := set(self._context(piece)) & going - broken - own:
+                    going -= context
+                    kept.append(f"{piece}, with its text, since a later cell uses what it defines")
         staying = [x for x in self._pieces if x not in going]
         return Removal(
             cells_from(staying),
@@ -147,28 +151,30 @@ class Pruner:
             self._doubts(staying, broken),
         )
 
-    def _setups_of(self, going: set[Piece]) -> set[Piece]:
-        """Those that `going` uses, unless another exercise holds them or the remaining text names them."""
+    def _named_outside(self, going: set[Piece]) -> set[Piece]:
+        """The set-up cells that define a function or a class of which the remaining text speaks."""
         prose = "\n".join(x.text for x in self._pieces if not x.code and x not in going)
         named = set(re.findall(r"`(\w+)", prose))
-        used = (x for x in self._needed_by(going) if x.is_setup and not x.exercise)
-        return {x for x in used if named.isdisjoint(_DEFINED.findall(x.code))}
+        return {x for x in self._pieces if x.is_setup and not named.isdisjoint(_DEFINED.findall(x.code))}
 
-    def _opening(self) -> set[Piece]:
-        """The lesson's heading, and the first set-up cell, which starts the checks."""
-        setups = [x for x in self._pieces if x.is_setup]
-        return {self._pieces[0], *setups[:1], *(x for x in setups if "check.begin(" in x.code)}
+    def _ends(self) -> set[Piece]:
+        """All up to the first set-up cell, which starts the checks; and what follows the last exercise."""
+        before = list(takewhile(lambda x: not x.exercise, self._pieces))
+        opening = before[: next((i for i, x in enumerate(before) if x.is_setup), 0) + 1]
+        closing = takewhile(lambda x: not x.exercise, reversed(self._sections[-1].pieces))
+        return {*opening, *closing, *(x for x in self._pieces if x.is_setup and "check.begin(" in x.code)}
 
     def _context(self, piece: Piece) -> list[Piece]:
-        section = next(x for x in self._sections if piece in x.pieces)
-        around = [x for name, run in section.runs() if not name and piece in run for x in run]
-        return [*section.pieces[:1], *around] if section.heading else around
+        """The teaching that it lies in, and that with which its section begins."""
+        runs = next(x for x in self._sections if piece in x.pieces).runs()
+        around = [x for name, run in runs if not name and piece in run for x in run]
+        return runs[0][1] + around if around and not runs[0][0] else around
 
     def _doubts(self, staying: list[Piece], broken: set[Piece]) -> list[str]:
         doubts = [
             f"The words around “{x}”, which used a removed answer"
-            for x in self._pieces
-            if x in broken and set(self._context(x)[1:] or self._context(x)) & set(staying)
+            for previous, x in pairwise(self._pieces)
+            if x in broken and previous in staying and not previous.code and not previous.exercise
         ]
         lost = set[str]().union(*(binds(x.code) for x in self._pieces if x.is_work))
         lost = lost.difference(*(binds(x.code) for x in staying))

@@ -6,14 +6,18 @@ from contextlib import suppress
 from functools import cache
 
 import pytest
+from nbformat import v4
 
 from gradschool.cells import Role
 from gradschool.code_analysis import analyse
 from gradschool.errors import UserError
 from gradschool.lessons.catalog import find_lesson
+from gradschool.lessons.compiler import compile_lesson
+from gradschool.lessons.mentions import update_mentions
 from gradschool.lessons.removal import Pruner, sections_pointed_to
 from gradschool.lessons.timing import update_times
 from lesson_runner import LESSONS, code_of, needs_of
+from own_scripts import EXERCISE, OPENING
 
 every_lesson = pytest.mark.parametrize("lesson", LESSONS)
 # Lesson 09's classes have methods that call the learner's later answers. No test of a part uses those.
@@ -105,3 +109,36 @@ def test_a_sitting_keeps_the_exercises_that_it_builds_on_unless_the_builder_goes
     assert needed <= set(pruner("02").only_sitting(3, ["network_backward"]).exercises)
     with pytest.raises(UserError, match="`network_backward` builds on `pool_backward`"):
         pruner("02").only_sitting(3, ["pool_backward"])
+
+
+def test_a_demonstration_that_a_later_one_uses_stays_with_its_teaching():
+    left = text(pruner("03").only_sitting(2).cells)
+    assert "# Demo: a bias that never trains" in left
+    assert "# Demo: choose what backward returns" in left
+    assert "six_returns" not in left.partition("## The rule")[0]
+
+
+def test_a_lesson_without_sections_keeps_its_opening_and_its_closing(tmp_path):
+    setup = "\n# %%\n# Set-up: two\nTWO = 2\n"
+    second = EXERCISE.replace("double", "twice").replace("2 * x", "TWO * x")
+    lead_in, closing = (f"\n# %% [markdown]\n# {words}\n" for words in ("Once more.", "Well done."))
+    (tmp_path / "20_a.py").write_text(OPENING + setup + EXERCISE + lead_in + second + closing, "utf-8")
+    removal = Pruner(compile_lesson(tmp_path / "20_a.py", strict=False), "20_a").without(["twice"])
+    assert removal.others == ["# Set-up: two", "Once more."]
+    assert removal.cells[-2].source == "Well done."
+
+
+@pytest.mark.parametrize(
+    ("is_prompt", "old", "new"),
+    [
+        (False, "See `x.data` in exercise 3. Go on.", "See `x.data` in exercise 2. Go on."),
+        (False, "Go on. **Exercise 2 shows it.** Stop.", "Go on. Stop."),
+        (True, "Use exercise 2.", "Use an exercise that was left out."),
+        (False, "As in exercise 3 of lesson 01.", None),
+        (False, "It uses exercises 1 to 3.", None),
+    ],
+)
+def test_a_sentence_follows_the_exercise_that_it_names_or_is_left_to_check(is_prompt, old, new):
+    cell = v4.new_markdown_cell(old, metadata={"nbgrader": {}} if is_prompt else {})
+    _, doubtful = update_mentions([cell], ["a", "b", "c"], ["a", "c"])
+    assert (cell.source, doubtful) == ((new, []) if new else (old, [old]))
