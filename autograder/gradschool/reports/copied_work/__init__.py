@@ -50,7 +50,7 @@ def find_copied_work(
             if problem := problems[folder].get(cell.name):
                 found[folder] = answer.without(problem)
         title = master.titles.get(cell.name, cell.name)
-        exercises.append(Exercise(cell.name, title, found, is_code=cell.is_code))
+        exercises.append(Exercise(cell, title, found))
     pairs = [
         pair
         for pair in find_pairs(exercises, len(answers))

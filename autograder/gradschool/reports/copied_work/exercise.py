@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gradschool.reports.copied_work.evidence import Match
 from gradschool.reports.copied_work.fragments import Answer, Fragment
 from gradschool.reports.copied_work.tokens import Kind
+from gradschool.submission.master import MasterCell
 
 
 class _Scale(NamedTuple):
@@ -29,8 +30,8 @@ SMALLEST_CLASS = 5
 
 
 class Exercise:
-    def __init__(self, name: str, title: str, answers: Mapping[str, Answer], *, is_code: bool) -> None:
-        self.name, self.title, self.answers, self.is_code = name, title, answers, is_code
+    def __init__(self, cell: MasterCell, title: str, answers: Mapping[str, Answer]) -> None:
+        self.cell, self.title, self.answers = cell, title, answers
         # What more submissions have is not unusual. Even a small class can hold a ring of six.
         self.few = 6 + len(answers) // 10
         self.holders: dict[Kind, dict[Fragment, set[str]]] = {kind: defaultdict(set) for kind in Kind}
@@ -44,25 +45,27 @@ class Exercise:
         if pair[0] not in self.answers or pair[1] not in self.answers:
             return None
         a, b = self.answers[pair[0]], self.answers[pair[1]]
-        shared, strength, others_with_it = {}, 0.0, self.few
+        shared, strength, with_it = {}, 0.0, []
         for kind in Kind:
             both = a.own[kind] & b.own[kind]
             if 2 * len(both) <= _LEAST_LIKENESS * (len(a.own[kind]) + len(b.own[kind])):
                 continue
-            holders = len(set.intersection(*sorted((self.holders[kind][x] for x in both), key=len)))
-            if holders > self.few:
+            holders = set.intersection(*sorted((self.holders[kind][x] for x in both), key=len))
+            if len(holders) > self.few:
                 continue
             whole = self._weight(kind, a.own[kind]) + self._weight(kind, b.own[kind])
             likeness = 2 * self._weight(kind, both) / whole
-            found = self._strength(kind, both - counted, holders) * likeness ** _SCALES[kind].likeness_power
+            found = self._strength(kind, both - counted, len(holders))
+            found *= likeness ** _SCALES[kind].likeness_power
             if found >= LEAST_STRENGTH:
                 shared[kind] = both
                 strength += found
-                others_with_it = min(others_with_it, holders - 2)
+                with_it.append(holders)
                 counted |= both
         if not shared:
             return None
-        return Match(self.name, self.title, strength, (a, b), shared, others_with_it, len(self.answers) - 2)
+        others = len(set.intersection(*with_it)) - 2, len(self.answers) - 2
+        return Match(self.cell, self.title, strength, (a, b), shared, *others)
 
     def _strength(self, kind: Kind, fragments: frozenset[Fragment], holders: int) -> float:
         """Roughly the logarithm of the odds against two honest answers both having these fragments."""

@@ -45,9 +45,9 @@ def find_like_public(
     # More students give more coincidences.
     needed = _NEEDED_BEYOND_CHANCE + math.log(max(class_size, SMALLEST_CLASS)) / 2
     solutions = {
-        x: read_answer(as_published(cells[x.name]), given, is_code=x.is_code)
+        x: read_answer(as_published(cells[x.cell.name]), given, is_code=x.cell.is_code)
         for x in exercises
-        if x.name in cells
+        if x.cell.name in cells
     }
     alike = {x: {kind: _alike(x, solution, kind) for kind in Kind} for x, solution in solutions.items()}
     matches = defaultdict(list)
@@ -66,7 +66,7 @@ def find_like_public(
             if strength >= LEAST_STRENGTH:
                 with_it = set.intersection(*(alike[exercise][kind] for kind in kinds))
                 others = len(with_it) - 1, len(exercise.answers) - 1
-                match = Match(exercise.name, exercise.title, strength, (answer, solution), shared, *others)
+                match = Match(exercise.cell, exercise.title, strength, (answer, solution), shared, *others)
                 matches[folder].append(match)
     findings = (Finding((folder,), found) for folder, found in matches.items())
     return strongest_first(x for x in findings if x.strength >= needed)

@@ -23,7 +23,8 @@ Token = tuple[str, tuple[int, int]]
 _WORD = re.compile(r"\w+")
 # Round brackets, commas and line breaks are passed over: formatters add and remove them.
 _CODE = re.compile(
-    r"""(?P<words>\#[^\n]*|[rR]?\"\"\".*?(?:\"\"\"|\Z)|[rR]?'''.*?(?:'''|\Z))
+    r"""(?P<label>\#\ (?:Answer:\ \w+|YOUR\ CODE\ HERE))
+    |(?P<words>\#[^\n]*|[rR]?\"\"\".*?(?:\"\"\"|\Z)|[rR]?'''.*?(?:'''|\Z))
     |(?P<string>"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)
     |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
     |(?P<attribute>\.\s*[^\W\d]\w*)
@@ -52,6 +53,7 @@ def tokens_in(text: str, *, is_code: bool) -> dict[Kind, list[Token]]:
         group, token, (start, end) = match.lastgroup, match[0], match.span()
         if group == "words":
             words += _words_in(text, start, end)
+        if group in ("words", "label"):
             continue
         if group == "name":
             token = chosen.get(token) or (token if token in _KEPT or _CALL.match(text, end) else "variable")
