@@ -211,3 +211,35 @@ def flip_backward(g, x, d):
                 == int(rows[student]["auto_score"])
             )
     assert ((autograder / "results").stat().st_mode & 0o077 == 0) == (len(commands) == 2)
+
+
+@pytest.mark.install
+def test_the_set_up_works_where_python3_is_3_10_as_in_gradescopes_default_image(
+    autograder, tmp_path, monkeypatch
+):
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
+    old, source = tmp_path / "python3.10", autograder / "source"
+    channel = ["--override-channels", "-c", "conda-forge"]
+    run(conda, "create", "--yes", "--quiet", "-p", old, *channel, "python=3.10", "pip", cwd=tmp_path)
+    # Spares pip its downloads, which the test above tries.
+    (source / "venv/lib/python{}.{}/site-packages".format(*sys.version_info)).mkdir(parents=True)
+    link_packages(source / "venv", (source / "requirements.txt").read_text().split())
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("PATH", str(old / "bin"), prepend=os.pathsep)
+    assert run("python3", "-V", cwd=tmp_path).stdout.startswith("Python 3.10.")
+    run("bash", source / "setup.sh", cwd=autograder)
+    assert (source / "venv/bin/python").resolve().is_relative_to(source / "python")
+
+    command, user = ["bash", source / "run_autograder"], os.geteuid()
+    if user == 0:
+        # In a chroot the kernel refuses user namespaces, so the answers run as nobody.
+        (jail := tmp_path / "jail").mkdir()
+        script = 'mount --rbind / "$0" && exec chroot "$0" "$@"'
+        command, user = ["unshare", "--mount", "sh", "-c", script, jail, *command], 65534
+    answer = f"import os\nassert not {user == 65534} or os.getuid() == {user}\n{HIDDEN_MISS}"
+    hand_in(tmp_path, "ada", solved(flip_answer(answer)))
+    shutil.copytree(tmp_path / "submitted/ada" / LESSON, autograder / "submission")
+    run(*command, cwd=autograder)
+    result = json.loads((autograder / "results/results.json").read_text())
+    assert result["score"] == FULL - 1
+    assert [x for x in result["tests"] if "A hidden test found this" in x["output"]]

@@ -11,8 +11,22 @@ if is_recent python3; then
   python3 -m venv venv
 else
   python3 -m pip --version >/dev/null 2>&1 || install python3-pip
-  python3 -m pip install --quiet --target uv uv
-  UV_PYTHON_INSTALL_DIR=$PWD/python uv/bin/uv venv --quiet --seed --python 3.12 venv
+  # Ubuntu 22.04 has Python 3.10, and only a release candidate of 3.11. So the instructor's release comes
+  # from conda-forge, by conda's own library. It goes in this folder, where the user nobody can run it.
+  tools=$(mktemp -d)
+  python3 -m pip install --quiet --no-cache-dir --target "$tools" 'py-rattler>=0.30,<0.31'
+  PYTHONPATH=$tools RATTLER_CACHE_DIR=$tools/cache python3 - "$(cat python-version)" "$PWD/python" <<'END'
+import asyncio, sys
+from rattler import VirtualPackage, install, solve
+
+async def fetch(version, folder):
+    packages = await solve(["conda-forge"], [f"python {version}.*"], virtual_packages=VirtualPackage.detect())
+    await install(packages, folder, show_progress=False)
+
+asyncio.run(fetch(*sys.argv[1:]))
+END
+  rm -r "$tools"
+  python/bin/python -m venv venv
 fi
 
 pip="venv/bin/python -m pip install --quiet --no-cache-dir"
