@@ -1,6 +1,7 @@
 """`gradschool solution`: prints worked solutions."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.markdown import Markdown
@@ -13,7 +14,6 @@ from gradschool.lessons.catalog import (
     Lesson,
     all_lessons,
     lesson_with,
-    lessons_in,
     lessons_matching,
     match_exercise,
     match_lesson,
@@ -24,16 +24,19 @@ from gradschool.problems import Plan, prompts
 from gradschool.problems.problem_sets import levels_in, plans_for
 from gradschool.text import printable
 
+if TYPE_CHECKING:
+    from gradschool.classroom.folder import Classroom
+
 
 def print_solutions(lesson: str, exercise: str | None, student: str | None) -> None:
     console = Console(markup=False, highlight=False)
     if student is not None and not plain_login(student):
         raise UserError("--student takes a student's id or login.")
-    if student and (found := _in_this_class(lesson, student)):
-        return _print_generated(console, *found, exercise)
+    classroom = _this_class()
+    if student and classroom:
+        return _print_generated(console, *_students_problems(classroom, lesson, student), exercise)
     # A class's own copy of a lesson comes before the course's.
-    root = _class_folder()
-    own = lessons_in(root) if root else []
+    own = [Lesson(name, classroom.root) for name in classroom.masters] if classroom else []
     lessons = {x.name: x for x in [*all_lessons(), *own]}
     if exercise is None and (owner := lesson_with(lesson, list(lessons.values()))):
         lesson, exercise = owner.name, lesson
@@ -53,19 +56,18 @@ def print_solutions(lesson: str, exercise: str | None, student: str | None) -> N
     _print_generated(console, public.name, about, plans, exercise)
 
 
-def _class_folder() -> Path | None:
-    here = Path.cwd()
-    signs = ("class.json", "gradebook.db")
-    return next((x for x in (here, *here.parents) if any((x / sign).is_file() for sign in signs)), None)
-
-
-def _in_this_class(lesson: str, student: str) -> tuple[str, str, dict[str, Plan]] | None:
+def _this_class() -> "Classroom | None":
+    folders = (x for x in (Path.cwd(), *Path.cwd().parents) if (x / "source").is_dir())
+    if not any((x / "class.json").is_file() or (x / "gradebook.db").is_file() for x in folders):
+        return None
     from gradschool.classroom.folder import Classroom
+
+    return Classroom.containing(Path.cwd())
+
+
+def _students_problems(classroom: "Classroom", lesson: str, student: str) -> tuple[str, str, dict[str, Plan]]:
     from gradschool.classroom.problem_sets import class_plans, login_of
 
-    if not _class_folder():
-        return None
-    classroom = Classroom.containing(Path.cwd())
     name = classroom.lesson(lesson)
     login = login_of(classroom, name, student)
     known = {
@@ -100,6 +102,8 @@ def _print_generated(
 
 
 def _print_fixed(console: Console, lesson: Lesson, exercise: str | None) -> None:
+    if not lesson.exercises:
+        raise UserError(f"{lesson.name} was made in nbgrader's panel. Its solutions are in source/.")
     for item in [lesson.exercise(exercise)] if exercise else lesson.exercises:
         worked = solution_in(lesson.cell(Role.ANSWER, item.name).source)
         console.print(

@@ -92,10 +92,7 @@ def course_root() -> Path:
 
 
 def all_lessons() -> list[Lesson]:
-    return lessons_in(course_root())
-
-
-def lessons_in(root: Path) -> list[Lesson]:
+    root = course_root()
     lessons = [Lesson(folder.name, root) for folder in sorted(root.glob("source/*"))]
     return [lesson for lesson in lessons if lesson.path("source").is_file()]
 
