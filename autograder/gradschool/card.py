@@ -59,9 +59,9 @@ def _code_html(title: str, code: str) -> str:
     return f'<div style="min-width: 0"><b>{title}</b><pre style="{style}">{html.escape(code)}</pre></div>'
 
 
-def mime_bundle(
+def verdict_html(
     verdict: Verdict, picture_html: str = "", *, section: str = "", solution_html: str = ""
-) -> dict[str, object]:
+) -> str:
     """`section` is the address of the section that teaches it, where the reader can follow one."""
     headline = inline_html(f"{verdict.mark} {verdict.exercise}: {verdict.message}")
     parts = [f"<div><b>{headline}</b></div>"]
@@ -69,9 +69,12 @@ def mime_bundle(
     parts.append(picture_html)
     if pointer := verdict.pointer():
         parts.append(f"<div><i>{link_html(pointer, section) if section else inline_html(pointer)}</i></div>")
-    parts.append(solution_html)
+    return card_html(verdict.mark, "".join([*parts, solution_html]))
+
+
+def mime_bundle(verdict: Verdict, picture_html: str = "", **options: str) -> dict[str, object]:
     return {
         MIME_TYPE: verdict.to_json(),
         "text/plain": str(verdict),
-        "text/html": card_html(verdict.mark, "".join(parts)),
+        "text/html": verdict_html(verdict, picture_html, **options),
     }

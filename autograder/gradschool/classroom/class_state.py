@@ -7,7 +7,7 @@ from pathlib import Path
 from gradschool.classroom.stored_files import read_stored, write_stored
 
 FILE = "class.json"
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass
@@ -31,6 +31,9 @@ class Receipt:
     typed: bool = False
     # False from when `collect` decides on this version until it is in submitted/.
     placed: bool = True
+    # The Canvas upload that holds the notebook, which feedback is sent back under. Formats 1 and 2 lack it.
+    attachment: int = 0
+    attachment_name: str = ""
 
 
 @dataclass
@@ -39,10 +42,18 @@ class LessonState:
     receipts: dict[str, Receipt] = field(default_factory=dict)
     # The grades written into an LMS's sheet. Any other found there is a person's.
     exported: dict[str, list[float]] = field(default_factory=dict)
+    # Fingerprints of the comments written into Moodle's worksheet. Any other is a person's.
+    comments: list[str] = field(default_factory=list)
+    # By Moodle's participant id: whose result that row of a worksheet stood for, when it was last read.
+    participants: dict[str, str] = field(default_factory=dict)
+    # A worksheet has shown that the ids in Moodle's download are those of groups.
+    by_teams: bool = False
     # The digest of work that was held back, and that a person has cleared.
     cleared: dict[str, str] = field(default_factory=dict)
     # The members of each team, by the team's folder.
     teams: dict[str, list[str]] = field(default_factory=dict)
+    # Students who worked together, as the instructor named them. The work is in a member's own folder.
+    pairs: list[list[str]] = field(default_factory=list)
     # Keys of paragraphs that were handed out, and that the lesson no longer has.
     earlier_prose: list[str] = field(default_factory=list)
     # The tests that the lesson's own solution failed, when it was last graded.
@@ -53,9 +64,9 @@ class LessonState:
     percent_a_day: float = 0
     extensions: dict[str, float] = field(default_factory=dict)
 
-    def folder_of(self, student: str) -> str:
-        """Their team's, or else their own."""
-        return next((team for team, members in self.teams.items() if student in members), student)
+    def sharing(self, folder: str) -> list[str]:
+        """The students who get the grade for the work in that folder."""
+        return self.teams.get(folder) or next((x for x in self.pairs if folder in x), [folder])
 
 
 @dataclass

@@ -75,13 +75,15 @@ def grant_extension(classroom: Classroom, lesson: str, student: str, days: float
 
 
 def require_student(classroom: Classroom, student: str) -> None:
-    known = classroom.known_students()
-    if student not in known:
-        near = [x for x in known if student.casefold() in x.casefold()] or difflib.get_close_matches(
-            student, known
-        )
-        advice = f"Did you mean {' or '.join(near[:3])}?" if near else "Add them with `gradschool roster`."
-        raise UserError(f"The class has no student {student!r}. {advice}")
+    if student not in (known := classroom.known_students()):
+        raise unknown_student(student, known)
+
+
+def unknown_student(student: str, known: list[str]) -> UserError:
+    near = [x for x in known if student and student.casefold() in x.casefold()]
+    near = near or difflib.get_close_matches(student, known)
+    advice = f"Did you mean {' or '.join(near[:3])}?" if near else "Add them with `gradschool roster`."
+    return UserError(f"The class has no student {student!r}. {advice}")
 
 
 def describe(classroom: Classroom, lesson: str) -> list[str]:

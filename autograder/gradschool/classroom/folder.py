@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import logging
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +25,7 @@ from gradschool.sandbox.policy import SandboxPolicy
 from gradschool.submission.archives import is_system_file
 from gradschool.submission.master import MasterNotebook
 from gradschool.submission.reading import Unreadable, parse, read_file
-from gradschool.submission.student_files import Assignment, Submission
+from gradschool.submission.student_files import Assignment, Submission, stray_files
 from gradschool.submission.written_answers import paragraph_keys
 
 
@@ -102,7 +103,7 @@ class Classroom:
 
     def students(self) -> list[str]:
         excluded = self.directory.student_id_exclude.split(",")
-        return [path.name for path in self._handed_in() if path.is_dir() and path.name not in excluded]
+        return [x.name for x in self._handed_in() if x.is_dir() and x.name not in excluded]
 
     def known_students(self) -> list[str]:
         """Everyone who has a folder in submitted/ or is in the gradebook."""
@@ -113,14 +114,12 @@ class Classroom:
             return list(book.db.scalars(select(Student.id)))
 
     def loose_files(self) -> list[Path]:
-        return [path for path in self._handed_in() if not path.is_dir()]
+        return [Path(x) for x in self._handed_in() if not x.is_dir()]
 
-    def _handed_in(self) -> list[Path]:
-        return [
-            path
-            for path in sorted(self.path("submitted", ".", ".").glob("*"))
-            if not is_system_file(path.name)
-        ]
+    def _handed_in(self) -> list[os.DirEntry[str]]:
+        folder = self.path("submitted", ".", ".")
+        entries = os.scandir(folder) if folder.is_dir() else ()
+        return sorted((x for x in entries if not is_system_file(x.name)), key=lambda x: x.name)
 
     def enrol(self, students: Iterable[str]) -> None:
         with self.gradebook(write=True) as book:
@@ -153,6 +152,16 @@ class Classroom:
 
     def submission(self, student: str, lesson: str) -> Submission:
         return Submission(self.path("submitted", student, "."), self.assignment(lesson))
+
+    @cached_property
+    def _with_stray_files(self) -> set[str]:
+        return {x.name for x in self._handed_in() if any(stray_files(Path(x), self._assignments))}
+
+    def with_files_for(self, lesson: str, students: Collection[str]) -> set[str]:
+        """Those who have, or may have, something for this lesson. Most lessons have none yet."""
+        places = (str(self.path(stage, "\0", lesson)).split("\0") for stage in ("submitted", "autograded"))
+        found = {x for parts in places for x in students if os.path.lexists(x.join(parts))}
+        return found | self._with_stray_files
 
     def lesson_files(self, lesson: str) -> dict[str, bytes]:
         """Data that the instructor put beside the master. Like nbgrader, this hands it to students' code."""

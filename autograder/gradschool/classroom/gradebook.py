@@ -3,8 +3,9 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from nbformat import NotebookNode
@@ -13,6 +14,7 @@ from nbgrader.preprocessors import SaveCells
 from sqlalchemy import Float, and_, bindparam, case, insert, select, update
 
 from gradschool.classroom.folder import Classroom
+from gradschool.classroom.markers import Marking, read_markings, write_marking
 from gradschool.errors import UserError
 from gradschool.lessons.releases import silent_log
 from gradschool.sandbox.verdicts import auto_score
@@ -32,7 +34,7 @@ class Mark:
 
 @dataclass
 class GradebookEntry:
-    """One student's line in the gradebook. Marks and comments are by `grade_id`."""
+    """One student's line in the gradebook. Its dicts go by the `grade_id` of the cell that has the points."""
 
     # As last stored. `Deadlines` works out the present one.
     late_penalty: float = 0
@@ -40,6 +42,12 @@ class GradebookEntry:
     extension: timedelta | None = None
     marks: dict[str, Mark] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
+    imported: dict[str, Marking] = field(default_factory=dict)
+
+    def marking(self, grade_id: str) -> Marking:
+        present = Marking(self.marks[grade_id].manual, self.comments.get(grade_id, ""))
+        imported = self.imported.get(grade_id, present)
+        return imported if replace(imported, marker=None) == present else present
 
     @property
     def score(self) -> float:
@@ -64,6 +72,17 @@ class LessonGradebook:
         rows = self._db.execute(cells.where(api.BaseCell.notebook_id == self._notebook_id)).all()
         self._graded = {cell_id: name for cell_id, name, kind in rows if kind != "SolutionCell"}
         self._commented = {cell_id: name for cell_id, name, kind in rows if kind != "GradeCell"}
+
+    @cached_property
+    def _comment_places(self) -> dict[str, str]:
+        """By each graded cell that has one: the cell whose comment formgrader shows for it.
+
+        A test has no comment in nbgrader. The first test of an answer uses that answer's.
+        """
+        master = self._classroom.masters[self._lesson]
+        first = {answer: test for test, answer in reversed(master.answer_of.items()) if answer}
+        own = {x.id: x.id for x in master.graded if x not in master.answer_of}
+        return {test.id: answer.id for answer, test in first.items() if answer.id not in own} | own
 
     def has_masters_points(self) -> bool:
         """False after points were edited in source/, or an older gradebook was restored."""
@@ -166,7 +185,7 @@ class LessonGradebook:
         return self._db.execute(joined.where(notebook.notebook_id == self._notebook_id)).all()
 
     def set_due(self, due: datetime | None) -> None:
-        """The caller commits, here and in the next two."""
+        """The caller commits, here and in the next three."""
         self._db.execute(update(api.Assignment.__table__).filter_by(name=self._lesson).values(duedate=due))
         self.due = due
 
@@ -180,6 +199,19 @@ class LessonGradebook:
         for _, notebook in filter(None, [self._submitted(student)]):
             row = update(api.SubmittedNotebook.__table__).filter_by(id=notebook)
             self._db.execute(row.values(late_submission_penalty=penalty or None))
+
+    def set_marking(self, student: str, grade_id: str, marking: Marking) -> None:
+        submitted, grade = self._submitted(student), api.Grade.__table__
+        assert submitted
+        cells = [cell for cell, name in self._graded.items() if name == grade_id]
+        row = update(grade).where(grade.c.notebook_id == submitted[1], grade.c.cell_id.in_(cells))
+        waiting = grade.c.auto_score.is_(None) if marking.mark is None else False
+        self._db.execute(row.values(manual_score=marking.mark, needs_manual_grade=waiting))
+        place, comment = self._comment_places.get(grade_id), api.Comment.__table__
+        cells = [cell for cell, name in self._commented.items() if name == place]
+        row = update(comment).where(comment.c.notebook_id == submitted[1], comment.c.cell_id.in_(cells))
+        self._db.execute(row.values(manual_comment=marking.comment or None))
+        write_marking(self.book, self._lesson, student, grade_id, marking)
 
     def entries(self, only: str | None = None) -> dict[str, GradebookEntry]:
         """By student."""
@@ -195,11 +227,18 @@ class LessonGradebook:
         for key, cell, *scores in self._db.execute(marks.where(grade.cell_id.in_(self._graded))):
             found[key].marks[self._graded[cell]] = Mark(*scores)
         comments = select(comment.notebook_id, comment.cell_id, comment.manual_comment)
+        graded_at = {place: name for name, place in self._comment_places.items()}
         for key, cell, text in self._db.execute(
             comments.where(comment.cell_id.in_(self._commented), comment.manual_comment != "")
         ):
-            found[key].comments[self._commented[cell]] = text
-        return {student: found[key] for key, student, *_ in notebooks}
+            found[key].comments[graded_at.get(self._commented[cell], self._commented[cell])] = text
+        entries = {student: found[key] for key, student, *_ in notebooks}
+        for (student, name), marking in read_markings(self.book, self._lesson).items() if not only else ():
+            if student in entries:
+                entries[student].imported[name] = marking
+                if name not in self._comment_places:
+                    entries[student].comments[name] = marking.comment
+        return entries
 
 
 def _is_blank(cell: NotebookNode | None) -> bool:

@@ -25,6 +25,11 @@ def from_inert_markdown(source: str) -> str:
     return html.unescape(re.sub(r"</?pre[^>]*>|<img [^>]*>", "", source))
 
 
+def pictures_in(source: str) -> list[str]:
+    """Of a written answer in a graded notebook. No text of the student's can look like one there."""
+    return re.findall(r"<img [^>]*>", source)
+
+
 def _picture(png: str) -> str:
     return f'<img src="data:image/png;base64,{png}" alt="A picture from the answer" style="max-width: 100%">'
 

@@ -6,14 +6,15 @@ from gradschool.classroom.deadlines import require_student
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.grading_record import read_record, write_record
 from gradschool.classroom.results import StoredResult
+from gradschool.classroom.student_status import folder_of
 from gradschool.errors import UserError
 
 
 def clear(classroom: Classroom, lesson: str, student: str) -> None:
     """It holds for the work as it was graded, and not for a resubmission."""
     require_student(classroom, student)
+    folder = folder_of(classroom, lesson, student)
     with classroom.changing(lesson) as state:
-        folder = state.folder_of(student)
         result = StoredResult(classroom, folder, lesson)
         record = result.record()
         if not record or not (record.holds or record.outdated):

@@ -1,7 +1,8 @@
 """Times as an instructor gives them, and the penalty for each day late."""
 
 import math
-from datetime import UTC, datetime, time, tzinfo
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -42,6 +43,25 @@ def deadline(text: str, zone_name: str) -> datetime:
         raise UserError(f'{text!r} is not a date like 2027-01-15 or "2027-01-15 18:00".') from None
 
 
+def days_begun(seconds: float) -> int:
+    return math.ceil(seconds / _SECONDS_A_DAY)
+
+
+@dataclass(frozen=True)
+class Lateness:
+    """What a penalty was worked out from. Times are in UTC."""
+
+    due: datetime
+    extension: timedelta
+    handed_in: datetime
+    # 0 where the penalty is one of nbgrader's own settings.
+    percent_a_day: float
+
+    @property
+    def seconds(self) -> float:
+        return (self.handed_in - self.due - self.extension).total_seconds()
+
+
 class PerDayPenalty(LateSubmissionPlugin):
     """Takes a share of the lesson's points for each day begun. Where none is set, nbgrader's own applies."""
 
@@ -53,4 +73,4 @@ class PerDayPenalty(LateSubmissionPlugin):
         if not (percent := read_policy(step.gradebook, step.assignment_id, state).percent_a_day):
             return super().late_submission_penalty(student_id, score, total_seconds_late)
         points = step.gradebook.find_notebook(step.notebook_id, step.assignment_id).max_score
-        return round(math.ceil(total_seconds_late / _SECONDS_A_DAY) * points * percent / 100, 4)
+        return round(days_begun(total_seconds_late) * points * percent / 100, 4)

@@ -18,8 +18,8 @@ def login_flags(state: ClassState, lesson: str, typed: Mapping[str, str]) -> dic
         users[login].append(folder)
 
     def flags(folder: str, login: str) -> list[str]:
-        members, found = state.lessons[lesson].teams.get(folder, [folder]), []
-        if others := [x for x in users[login] if x != folder]:
+        members, found = state.lessons[lesson].sharing(folder), []
+        if others := [x for x in users[login] if x not in (folder, *members)]:
             named = ", ".join(others[:_MOST_NAMED]) + " and others" * (len(others) > _MOST_NAMED)
             found.append(f"The login `{login}` is also in the work of {named}.")
         known = sorted(x for member in members for x in state.logins.get(member, ()))

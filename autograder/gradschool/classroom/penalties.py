@@ -7,7 +7,7 @@ from nbgrader.preprocessors import AssignLatePenalties
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.gradebook import GradebookEntry, LessonGradebook
 from gradschool.classroom.late_policy import read_policy, write_policy
-from gradschool.classroom.lateness import PerDayPenalty
+from gradschool.classroom.lateness import Lateness, PerDayPenalty
 from gradschool.lessons.releases import silent_log
 
 _HOUR = timedelta(hours=1)
@@ -32,14 +32,22 @@ class Penalties:
         return bool(self._book.due and (self.policy.percent_a_day or is_theirs))
 
     def extension(self, student: str) -> timedelta:
-        """The longest that applies. A team has its members'."""
-        granted = self.entries.get(student, GradebookEntry()).extension or timedelta()
-        people = [student, *self._state.teams.get(student, ())]
-        return max(granted, *(self.policy.waiting.get(x, 0) * _HOUR for x in people))
+        """The longest that applies. A team or a pair has its members'."""
+        return max(map(self.own_extension, [student, *self._state.sharing(student)]))
+
+    def own_extension(self, student: str) -> timedelta:
+        granted = self.entries[student].extension if student in self.entries else None
+        return max(granted or timedelta(), self.policy.waiting.get(student, 0) * _HOUR)
+
+    def lateness(self, student: str) -> Lateness | None:
+        due, handed_in = self._book.due, self.entries[student].timestamp
+        if not due or not handed_in:
+            return None
+        percent = self.policy.percent_a_day if type(self._step.plugin_inst) is PerDayPenalty else 0
+        return Lateness(due, self.extension(student), handed_in, percent)
 
     def _seconds_late(self, student: str) -> float:
-        due, handed_in = self._book.due, self.entries[student].timestamp
-        return (handed_in - due - self.extension(student)).total_seconds() if due and handed_in else 0
+        return lateness.seconds if (lateness := self.lateness(student)) else 0
 
     def of(self, student: str) -> float:
         score, late = self.entries[student].score, self._seconds_late(student)
@@ -98,7 +106,7 @@ class Penalties:
         for student, entry in self.entries.items():
             if not self._book.due and entry.extension:
                 # nbgrader fails on an extension that has no due date.
-                self.extend(student, self.extension(student) / _HOUR)
+                self.extend(student, self.own_extension(student) / _HOUR)
             elif self._book.due and student in self.policy.waiting and not self._in_conflict(student):
                 self._grant(student, self.policy.waiting.pop(student) * _HOUR or None)
         if changed or not self.policy.changes:

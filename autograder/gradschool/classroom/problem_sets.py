@@ -5,6 +5,7 @@ from contextlib import suppress
 from gradschool.classroom.building import private_seed
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.results import StoredResult
+from gradschool.classroom.student_status import folder_of
 from gradschool.errors import DamagedFile, UserError
 from gradschool.lessons.problem_set import class_value_for
 from gradschool.logins import class_value_in, plain_login
@@ -15,7 +16,7 @@ from gradschool.problems.problem_sets import plans_for
 def login_of(classroom: Classroom, lesson: str, student: str) -> str:
     """The one in their graded work, or else their first on the roster. Any other text is a login itself."""
     state = classroom.state()
-    folder = state.lessons[lesson].folder_of(student)
+    folder = folder_of(classroom, lesson, student)
     if folder in classroom.students():
         with suppress(DamagedFile):
             if (record := StoredResult(classroom, folder, lesson).record()) and record.login:

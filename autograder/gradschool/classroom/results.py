@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from nbformat import NotebookNode, v4
+from nbformat import NotebookNode
+from nbformat.v4.rwbase import rejoin_lines
 from nbgrader import utils
 
 from gradschool.cells import fingerprint
@@ -20,6 +21,7 @@ from gradschool.errors import DamagedFile
 from gradschool.files import write_whole
 from gradschool.sandbox.verdicts import verdict_of
 from gradschool.submission.student_files import EXCHANGE_FILES, Submission
+from gradschool.verdict import Verdict
 
 _AGAIN = "`gradschool grade` makes it again."
 
@@ -36,7 +38,8 @@ class StoredResult:
     def cells(self, work: str = "") -> dict[str, NotebookNode]:
         """The graded notebook's, by `grade_id`. Raises DamagedFile, also if it was made from other `work`."""
         try:
-            notebook = v4.to_notebook(json.loads(self._path.read_bytes()))
+            # nbformat's own reader copies everything twice, which takes longer than all that follows.
+            notebook = rejoin_lines(json.loads(self._path.read_bytes(), object_hook=NotebookNode))
             cells = {x.metadata.nbgrader.grade_id: x for x in notebook.cells if "nbgrader" in x.metadata}
             made_from = notebook.metadata.get("gradschool", {}).get("work", work)
         except FileNotFoundError:
@@ -87,10 +90,10 @@ class StoredResult:
         if not marks:
             return {}
         try:
-            before = self._fingerprints(self.cells())
+            before = self.fingerprints(self.cells())
         except DamagedFile:
             before = {}
-        now = self._fingerprints(
+        now = self.fingerprints(
             {x.metadata.nbgrader.grade_id: x for x in notebook.cells if "nbgrader" in x.metadata}
         )
         given = {
@@ -101,15 +104,19 @@ class StoredResult:
         }
         return {name: x for name, x in given.items() if name in now and x.seen != now[name]}
 
-    def _fingerprints(self, cells: dict[str, NotebookNode]) -> dict[str, str]:
-        """Of what each mark is for: an answer, and for a test also whether it passed."""
+    def fingerprints(self, cells: dict[str, NotebookNode]) -> dict[str, str]:
         found = {}
         for graded in (x for x in self._master.graded if x.id in cells and not utils.is_task(x.node)):
             cell, answer = cells[graded.id], self._master.answer_of.get(graded, graded)
             text = cells[answer.id].source if answer and answer.id in cells else ""
-            result = verdict_of(graded, cell.outputs).mark if graded in self._master.answer_of else ""
-            found[graded.id] = fingerprint(f"{result}\n{text}")
+            verdict = verdict_of(graded, cell.outputs) if graded in self._master.answer_of else None
+            found[graded.id] = marked_fingerprint(text, verdict)
         return found
+
+
+def marked_fingerprint(answer: str, verdict: Verdict | None) -> str:
+    """Of what a mark is for: an answer, and for a test also whether it passed."""
+    return fingerprint(f"{verdict.mark if verdict else ''}\n{answer}")
 
 
 def agrees_with(record: GradingRecord, entry: GradebookEntry | None) -> bool:

@@ -1,6 +1,7 @@
 """Where each student stands in a lesson. The summary, the feedback and the export all read this."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,7 +9,8 @@ from gradschool.cells import Role
 from gradschool.classroom.class_state import Receipt
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.gradebook import GradebookEntry, LessonGradebook
-from gradschool.classroom.grading_record import GradingRecord, changed_since_marked
+from gradschool.classroom.grading_record import GradingRecord, OutdatedMark, changed_since_marked
+from gradschool.classroom.lateness import Lateness
 from gradschool.classroom.login_checks import login_flags
 from gradschool.classroom.penalties import Penalties
 from gradschool.classroom.results import StoredResult, agrees_with
@@ -38,6 +40,11 @@ class StudentStatus:
     work: str = ""
     # In a problem set.
     login: str = ""
+    lateness: Lateness | None = None
+    # The `grade_id`s whose marks were given for an earlier answer.
+    outdated: list[str] = field(default_factory=list)
+    # The others who get this grade.
+    partners: list[str] = field(default_factory=list)
 
     @property
     def score(self) -> float | None:
@@ -46,10 +53,10 @@ class StudentStatus:
 
 def student_statuses(classroom: Classroom, lesson: str) -> list[StudentStatus]:
     """One for everyone the class knows of, with late penalties as they are now. Nothing is written."""
-    state = classroom.state()
+    state, students = classroom.state(), classroom.known_students()
     with classroom.gradebook() as book:
-        reader = _StatusReader(classroom, LessonGradebook(book, classroom, lesson), lesson)
-        found = {student: reader.status_of(student) for student in classroom.known_students()}
+        reader = _StatusReader(classroom, LessonGradebook(book, classroom, lesson), lesson, students)
+        found = {student: reader.status_of(student) for student in students}
     for folder, flags in login_flags(state, lesson, {name: x.login for name, x in found.items()}).items():
         found[folder] = replace(found[folder], flags=found[folder].flags + flags)
     for team, members in state.lessons[lesson].teams.items():
@@ -61,17 +68,65 @@ def student_statuses(classroom: Classroom, lesson: str) -> list[StudentStatus]:
                     + [f"Their own folder has work too. The grade is that of {team}."] * also_alone
                 )
                 notes = [f"Handed in by {team}.", *shared.notes]
-                found[member] = replace(shared, student=member, flags=flags, notes=notes)
+                partners = [x for x in members if x != member]
+                found[member] = replace(shared, student=member, flags=flags, notes=notes, partners=partners)
+    for pair in state.lessons[lesson].pairs:
+        found |= _shared_by_pair(classroom, [found[x] for x in pair if x in found])
     teams = state.teams
     return [x for student, x in sorted(found.items()) if student not in teams or x.status != MISSING]
 
 
+def folder_of(classroom: Classroom, lesson: str, student: str) -> str:
+    """Where the work that counts for them is."""
+    return next((x.folder for x in student_statuses(classroom, lesson) if x.student == student), student)
+
+
+def _shared_by_pair(classroom: Classroom, members: list[StudentStatus]) -> dict[str, StudentStatus]:
+    """The work of the first named who has any counts. Of equal copies, one that was marked does."""
+
+    def answers(x: StudentStatus) -> object:
+        with suppress(DamagedFile):
+            result = StoredResult(classroom, x.folder, x.lesson)
+            return result.fingerprints(result.cells(x.work)) if x.entry and not x.held else x.folder
+        return x.folder
+
+    def was_marked(x: StudentStatus) -> bool:
+        return bool(x.entry and any(mark.manual is not None for mark in x.entry.marks.values()))
+
+    handed_in = sorted((x for x in members if x.status != MISSING), key=lambda x: x.status == UNREADABLE)
+    if not handed_in:
+        return {}
+    copies = [x for x in handed_in if x is handed_in[0] or answers(x) == answers(handed_in[0])]
+    counted = max(copies, key=was_marked)
+    flags = [
+        f"{x.folder} handed in other work, which does not count. The grade is that of {counted.folder}."
+        for x in handed_in
+        if x not in copies
+    ]
+    flags += [
+        f"{x.folder} handed in the same answers with other marks or another late penalty. "
+        f"The grade is that of {counted.folder}."
+        for x in copies
+        if x.entry and counted.entry
+        if x.entry.late_penalty != counted.entry.late_penalty or (was_marked(x) and x.score != counted.score)
+    ]
+    names = [x.student for x in members]
+    notes = [f"Handed in by {counted.folder}, for {' and '.join(names)}.", *counted.notes]
+    shared = replace(counted, flags=counted.flags + flags, notes=notes)
+    return {name: replace(shared, student=name, partners=[x for x in names if x != name]) for name in names}
+
+
 class _StatusReader:
-    def __init__(self, classroom: Classroom, book: LessonGradebook, lesson: str) -> None:
+    def __init__(self, classroom: Classroom, book: LessonGradebook, lesson: str, students: list[str]) -> None:
         self._classroom, self._lesson, self._master = classroom, lesson, classroom.masters[lesson]
         self._state, self._digest = classroom.state().lessons[lesson], classroom.lesson_digest(lesson)
         self._penalties = Penalties(classroom, book, lesson)
         self._lost_policy, self._same_points = self._penalties.why_lost(), book.has_masters_points()
+        self._with_a_trace = {
+            *classroom.with_files_for(lesson, students),
+            *self._penalties.entries,
+            *self._state.receipts,
+        }
 
     @cached_property
     def _is_archived(self) -> bool:
@@ -81,6 +136,8 @@ class _StatusReader:
 
     def status_of(self, student: str) -> StudentStatus:
         blank = StudentStatus(student, self._lesson, student, self._master.points)
+        if student not in self._with_a_trace:
+            return blank
         submission, entry = (
             self._classroom.submission(student, self._lesson),
             self._penalties.entries.get(student),
@@ -142,10 +199,16 @@ class _StatusReader:
             holds.append(f"The grade is held back. Read the code in formgrader, and then run `{command}`.")
         holds += [self._lost_policy] * bool(self._lost_policy and entry.timestamp)
         waiting = self._typed_in_the_lms(entry) if receipt.typed else []
+        # Until the mark changes too, or a person clears it.
+        outdated = {
+            name: x
+            for name, x in record.outdated.items()
+            if name in entry.marks and entry.marks[name].manual == x.mark
+        }
         flags = [
             *holds,
             *record.flags,
-            *self._outdated(record, entry),
+            *self._outdated_flags(outdated),
             *self._doubtful_marks(entry),
             *waiting,
             *receipt.problems,
@@ -174,16 +237,16 @@ class _StatusReader:
             held=bool(holds),
             work=record.work,
             login=record.login,
+            outdated=list(outdated),
+            lateness=self._penalties.lateness(student),
         )
 
-    def _outdated(self, record: GradingRecord, entry: GradebookEntry) -> list[str]:
-        """Until the mark changes too, or a person clears it."""
+    def _outdated_flags(self, outdated: dict[str, OutdatedMark]) -> list[str]:
         return [
             changed_since_marked(name)
             if x.seen
             else f"The answer that `{self._master.by_id[name].name}` was marked for is lost. The mark stays."
-            for name, x in record.outdated.items()
-            if name in entry.marks and entry.marks[name].manual == x.mark
+            for name, x in outdated.items()
         ]
 
     def _doubtful_marks(self, entry: GradebookEntry) -> list[str]:

@@ -1,11 +1,22 @@
 """The `gradschool` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import gc
 import logging
 import sys
 
 import typer
 
-from gradschool.cli import authoring, debugging, editing, exchanging, results, study, teaching
+from gradschool.cli import (
+    authoring,
+    debugging,
+    editing,
+    exchanging,
+    feedback,
+    marking,
+    results,
+    study,
+    teaching,
+)
 from gradschool.errors import UserError
 from gradschool.text import printable
 
@@ -27,7 +38,8 @@ for command in (
     exchanging.roster,
     exchanging.collect,
     teaching.grade,
-    results.feedback,
+    marking.marks,
+    feedback.feedback,
     results.report,
     results.export,
     exchanging.gradescope,
@@ -44,6 +56,8 @@ def _start_quickly(context: typer.Context) -> None:
     # `explain` runs the user's own program, which might.
     if context.invoked_subcommand != "explain":
         sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+        # The imports and the notebooks make many objects, and few cycles.
+        gc.set_threshold(100_000)
         # nbgrader logs a traceback there for each failure of the gradebook, which is reported in one line.
         logging.getLogger("tornado.application").disabled = True
 
@@ -60,3 +74,6 @@ def main() -> None:
     except OSError as error:
         print(printable(f"{error.filename or 'gradschool'}: {error.strerror}."), file=sys.stderr)
         sys.exit(2)
+    finally:
+        # Or Python would search everything that was imported for cycles, on its way out.
+        gc.freeze()

@@ -26,11 +26,29 @@ def handout(
     print(listing("Students also get these files from source/", extras), end="")
 
 
-def roster(sheet: Annotated[Path, typer.Argument(metavar="FILE", help=_ROSTER_HELP)]) -> None:
-    """Enter the class's students, so that those who hand in nothing are reported as missing."""
+def roster(
+    sheet: Annotated[Path, typer.Argument(metavar="FILE", help=_ROSTER_HELP)],
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LESSON",
+            help="FILE has a row for each pair that worked together on this lesson. It can be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Enter the class's students, so that those who hand in nothing are reported; or who worked in pairs."""
+    from gradschool.lms.pairs import enter_pairs
     from gradschool.lms.rosters import add_roster, read_roster
 
     classroom = this_class()
+    if pairs:
+        lessons = list(dict.fromkeys(map(classroom.lesson, pairs)))
+        with classroom.locked():
+            entered = enter_pairs(classroom, lessons, sheet)
+        print(f"Pairs for {', '.join(lessons)}: {len(entered)}. They replace any earlier ones.")
+        return print(
+            listing("Each gets the same grade and feedback", [", ".join(x) for x in entered]), end=""
+        )
     with classroom.locked():
         known, listed = set(classroom.known_students()) - classroom.state().teams, read_roster(sheet)
         students = add_roster(classroom, listed)

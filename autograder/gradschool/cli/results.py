@@ -1,4 +1,4 @@
-"""Commands that tell students, the instructor and an LMS how grading went."""
+"""Commands that tell the instructor and an LMS how grading went."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ from gradschool.cli.shared import (
     this_class,
     warn,
 )
-from gradschool.errors import DamagedFile, UserError
+from gradschool.errors import UserError
 from gradschool.text import printable
 
 if TYPE_CHECKING:
@@ -30,30 +30,6 @@ class Format(StrEnum):
     CSV = "csv"
     CANVAS = "canvas"
     MOODLE = "moodle"
-
-
-def feedback(lesson: LessonArgument) -> None:
-    """Write each student's page to feedback/."""
-    from gradschool.classroom.student_status import MISSING, student_statuses
-    from gradschool.reports.feedback import write_feedback
-
-    classroom = this_class()
-    name = classroom.lesson(lesson)
-    students = [x for x in student_statuses(classroom, name) if x.status != MISSING]
-    waiting = []
-    for student in students:
-        try:
-            waiting += (
-                []
-                if write_feedback(classroom, student)
-                else [f"{student.student}: {' '.join(student.flags)}"]
-            )
-        except DamagedFile as error:
-            waiting.append(f"{student.student}: {error}")
-    print(f"Wrote {len(students) - len(waiting)} pages, as feedback/STUDENT/{name}/{name}.html.")
-    if waiting:
-        print(f"{len(waiting)} submissions have none, and need `gradschool grade` first.")
-        print(listing("Without a page", waiting[:30]), end="")
 
 
 def report(
@@ -91,10 +67,17 @@ def export(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace grades entered in the LMS.")
     ] = False,
+    total: Annotated[
+        bool,
+        typer.Option("--total", help="A row for each student, with each lesson's score and their total."),
+    ] = False,
+    exercises: Annotated[
+        bool, typer.Option("--exercises", help="Like --total, with each exercise's points too.")
+    ] = False,
 ) -> None:
-    """Write the grades: as a row for each student and lesson, or into an LMS's sheet."""
+    """Write the grades: as a table of their own, or into an LMS's sheet."""
     from gradschool.classroom.student_status import MISSING, student_statuses
-    from gradschool.reports.grades_csv import as_csv
+    from gradschool.reports.grades_csv import by_lesson, by_student
 
     if output and output.suffix.lower() in (".db", ".ipynb", ".py", ".json", ".zip"):
         raise UserError(f"{output} is no name for a csv file.")
@@ -112,7 +95,14 @@ def export(
                 f"{output} is not an earlier export, so it was left alone. "
                 "To fill it in, add --format canvas or --format moodle. Otherwise name another file."
             )
-        return _deliver(as_csv(row for x in rows.values() for row in x).encode(errors="replace"), output)
+        table = (
+            by_student(rows, classroom.masters, exercises=exercises)
+            if total or exercises
+            else by_lesson(rows)
+        )
+        return _deliver(table.encode(errors="replace"), output)
+    if total or exercises:
+        raise UserError("--total and --exercises make a table of their own. Leave out --format.")
     if not (sheet := sheet or (output if output and output.is_file() else None)):
         what = "Canvas's gradebook export" if form == Format.CANVAS else "Moodle's grading worksheet"
         raise UserError(f"Download {what}, and name it with --sheet FILE. Its rows are what gets filled in.")
@@ -123,9 +113,11 @@ def export(
 
 
 def _holds_something_else(path: Path) -> bool:
+    from gradschool.reports.grades_csv import is_export
+
     with path.open("rb") as file:
-        heading = file.readline(1000)
-    return bool(heading) and b"auto_score" not in heading
+        heading = file.readline(100_000)
+    return bool(heading) and not is_export(heading)
 
 
 def _fill(

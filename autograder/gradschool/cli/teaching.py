@@ -1,6 +1,5 @@
 """Commands that make a class, and grade it."""
 
-import gc
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -90,9 +89,6 @@ def grade(
             workers.warm_up()
         from gradschool.cli import grading
 
-        # Parsing the students' code sets off many collections, which would each go through all the imports.
-        gc.freeze()
-        gc.set_threshold(20_000)
         if clear and lesson:
             return grading.clear_students(lesson, clear)
         where = workers or str(scheduler)

@@ -55,6 +55,14 @@ def without_attempt(file: str) -> str:
     return re.sub(r"(?:-\d+)+(?=\.\w+$)", "", file)
 
 
+def feedback_name(student: str, user: str, attachment: int, suffix: str) -> str:
+    """For Re-Upload Submissions, which takes the first two fields that are all digits for the ids."""
+    name = "".join(filter(str.isalpha, student)).lower()
+    if user.startswith("anon_"):
+        return f"{user}_{attachment}_feedback{suffix}"
+    return f"{name if name not in ('', 'anon') else 'student'}_{user}_{attachment}_feedback{suffix}"
+
+
 class Gradebook:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet

@@ -75,7 +75,8 @@ def collect(
     result.missing = [
         x
         for x in classroom.known_students()
-        if x not in accounted_for and not classroom.path("submitted", x, lesson).exists()
+        if x not in accounted_for
+        and not any(classroom.path("submitted", one, lesson).exists() for one in state_of_lesson.sharing(x))
     ]
     return result
 

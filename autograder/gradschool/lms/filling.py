@@ -3,6 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
+from markupsafe import Markup
+
+from gradschool.cells import fingerprint
 from gradschool.classroom.class_state import ClassState
 from gradschool.classroom.folder import Classroom
 from gradschool.classroom.student_status import MISSING, StudentStatus
@@ -11,6 +14,7 @@ from gradschool.lms import canvas, moodle, teams
 from gradschool.lms.formats import GradeColumn, StudentRow
 from gradschool.lms.people import StudentMatcher
 from gradschool.lms.sheets import Row, Sheet, number_in
+from gradschool.reports.feedback import summary_of
 
 _EXCUSED = "ex"
 
@@ -65,6 +69,12 @@ class SheetFiller:
 
     def for_moodle(self, heading: str | None) -> list[Filled]:
         worksheet = moodle.Worksheet(self.sheet)
+        lesson, lines = self.match_participants(worksheet)
+        column, comments = worksheet.grade_column(heading), worksheet.comment_column()
+        return [self._fill(lesson, lines, column, capped=True, comments=comments)]
+
+    def match_participants(self, worksheet: moodle.Worksheet) -> tuple[str, list[StudentRow]]:
+        """Finds the worksheet's lesson, and enters whose result each of its rows stands for."""
         lessons = {
             name: worksheet.lines(
                 name, folders=[x.name for x in self.state.lessons[name].receipts.values() if x.name]
@@ -85,7 +95,10 @@ class SheetFiller:
                 "Each Moodle assignment has a worksheet of its own."
             )
         lesson = fitting[0] if len(fitting) == 1 else self._only_lesson("Say which this worksheet is for")
-        return [self._fill(lesson, lessons[lesson], worksheet.grade_column(heading), capped=True)]
+        lines = lessons[lesson]
+        students = [x.student if x else "" for x in self._statuses(lesson, lines)]
+        moodle.enter_participants(self.state.lessons[lesson], zip(students, lines, strict=True))
+        return lesson, lines
 
     def _names_a_team(self, lesson: str, line: StudentRow) -> bool:
         """Only for work that was collected without its worksheet. Otherwise the participants are known."""
@@ -106,7 +119,7 @@ class SheetFiller:
                         and status.folder != folder
                         and status.folder in self.state.lessons[lesson].teams
                     )
-                    status = by_folder.get(folder)
+                    status = status if status and status.folder == folder else by_folder.get(folder)
                     if status and moved:
                         status = replace(
                             status, flags=[*status.flags, f"They were in another team, not {line.team}."]
@@ -136,8 +149,22 @@ class SheetFiller:
         by_hand = StudentMatcher(ClassState(), working - linked - set(students)).find(people)
         return [x if x in working else folder or x for x, folder in zip(students, by_hand, strict=True)]
 
+    def _comment(self, row: Row, column: int, status: StudentStatus) -> None:
+        """One that a person wrote stays. Moodle may have put ours into a paragraph."""
+        ours, text = self.state.lessons[status.lesson].comments, summary_of(self.classroom, status)
+        present = Markup(row[column]).striptags()
+        if not row[column] or fingerprint(present) in ours:
+            self.sheet.put(row, column, text)
+            ours += [fingerprint(text)] * (fingerprint(text) not in ours)
+
     def _fill(
-        self, lesson: str, lines: list[StudentRow], column: GradeColumn, *, capped: bool = False
+        self,
+        lesson: str,
+        lines: list[StudentRow],
+        column: GradeColumn,
+        *,
+        capped: bool = False,
+        comments: int | None = None,
     ) -> Filled:
         result = Filled(lesson)
         exported = self.state.lessons[lesson].exported
@@ -174,6 +201,8 @@ class SheetFiller:
                 grades += [(line.row, grade)] * (number_in(present) != grade)
                 ours += [grade] * (grade not in ours)
                 result.count += 1
+                if comments is not None:
+                    self._comment(line.row, comments, student_status)
                 result.warnings += [f"{line.label}: {' '.join(student_status.flags)}"] * bool(
                     student_status.flags
                 )

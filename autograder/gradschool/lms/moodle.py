@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import pairwise
 
+from gradschool.classroom.class_state import LessonState
 from gradschool.errors import UserError
 from gradschool.lms.formats import FileOwner, GradeColumn, StudentRow
 from gradschool.lms.people import ANY_ASSIGNMENT, Account, Person
@@ -50,6 +51,18 @@ def claim(parts: tuple[str, ...], lesson: str) -> FileOwner | None:
             inner = tuple(filter(None, (match["file"], *parts[depth + 1 :])))
             return FileOwner(person, inner if match["plugin"] == "file" else ())
     return None
+
+
+def enter_participants(lesson: LessonState, rows: Iterable[tuple[str, StudentRow]]) -> None:
+    for student, row in rows:
+        lesson.participants[row.person.number] = student
+        lesson.by_teams = row.team is not None
+
+
+def feedback_name(student: str, participant: str, lesson: str) -> str:
+    """For Upload multiple feedback files in a zip, which takes the second field for the participant's id."""
+    name = " ".join(re.findall(r"[^\W_]+", student)) or "Participant"
+    return f"{name}_{participant}_assignsubmission_file_{lesson}-feedback.html"
 
 
 class Worksheet:
@@ -102,6 +115,13 @@ class Worksheet:
                 "Download the worksheet again."
             )
         return GradeColumn(index, self._head[index], maxima.pop(), [maximum, index])
+
+    def comment_column(self) -> int | None:
+        """The assignment has it only with that feedback type. It follows the time of the grade."""
+        last = len(self._columns) - 1
+        is_english = self._head.find("Identifier") == 0
+        follows = not is_english and last - 1 in self._dated and last not in self._dated
+        return self._head.find("Feedback comments") or (last if follows else None)
 
     def _team_column(self, folders: Collection[str]) -> int | None:
         """In another language, it is the one that names the download's folders."""

@@ -1,7 +1,7 @@
 """Decides whose folder each upload goes to: a student's or a team's."""
 
 from gradschool.classroom.class_state import ClassState
-from gradschool.lms import teams
+from gradschool.lms import moodle, teams
 from gradschool.lms.formats import StudentRow
 from gradschool.lms.people import StudentMatcher
 from gradschool.lms.sorting import StudentUpload
@@ -24,6 +24,10 @@ class Owners:
         held = teams.forget_group_ids(state, lesson, groups)
         matcher = StudentMatcher(state, set(known) - state.teams)
         self.enrolled = dict(zip(matcher.find_or_add([row.person for row in rows]), rows, strict=True))
+        from_worksheet = [
+            x for x in self.enrolled.items() if moodle.issuer(lesson) in dict(x[1].person.accounts)
+        ]
+        moodle.enter_participants(state.lessons[lesson], from_worksheet)
         alone = [x.person for x in uploads if x.person not in groups]
         found = dict(zip(alone, matcher.find_or_add(alone), strict=True))
         # A folder that is known only by a team's name is that team's, from a collection without a worksheet.

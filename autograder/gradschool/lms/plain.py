@@ -9,7 +9,7 @@ from gradschool.lms.people import Person
 from gradschool.lms.sheets import Row, Sheet
 
 _WORK = re.compile(r"(?P<name>.*?)(?: \(\d+\))?\.(?:ipynb(?:\.\w+)?|zip|tar|tar\.gz|tgz)", re.IGNORECASE)
-_ID_HEADINGS = ("student_id", "student id", "id", "username", "login", "student", "email", "name")
+ID_HEADINGS = ("student_id", "student id", "id", "username", "login", "student", "email", "name")
 _WRAPPERS = ("submitted", "submissions")
 _LOGIN_HEADINGS = ("login", "username", "email")
 _SUMMARY = re.compile(
@@ -64,10 +64,10 @@ def wrapper_depth(paths: list[tuple[str, ...]], lesson: str, lessons: Collection
 
 def roster(sheet: Sheet) -> Roster:
     """A table with a column of ids, or one id to a line."""
-    head = next((row for row in sheet.rows[:10] if row.find(*_ID_HEADINGS) is not None), None)
+    head = next((row for row in sheet.rows[:10] if row.find(*ID_HEADINGS) is not None), None)
     if head is None and any(any(row.cells[1:]) for row in sheet.rows):
         raise UserError(f"{sheet.path} is not a roster. Give its column of ids the heading student_id.")
-    column, first = (head.find(*_ID_HEADINGS), sheet.rows.index(head) + 1) if head else (0, 0)
+    column, first = (head.find(*ID_HEADINGS), sheet.rows.index(head) + 1) if head else (0, 0)
     rows = [row for row in sheet.rows[first:] if any(map(str.isalnum, row[column]))]
     skipped = [row for row in rows if (head and row.cells == head.cells) or _SUMMARY.fullmatch(row[column])]
     students = [row for row in rows if row not in skipped]

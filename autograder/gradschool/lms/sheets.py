@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def number_in(text: str) -> float | None:
 
 @dataclass
 class Row:
+    # As a spreadsheet program shows it, from 1.
+    number: int
     # As they stand in the file, quotes included.
     raw: list[str] = field(default_factory=list)
     ending: str = ""
@@ -47,7 +50,8 @@ class Row:
 
 
 class Sheet:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, headings: Sequence[str] = ()) -> None:
+        """`headings` help to find the delimiter, in a sheet whose cells hold prose."""
         self.path = path
         if path.stat().st_size > limits.SHEET_BYTES:
             raise UserError(
@@ -68,7 +72,7 @@ class Sheet:
         self._mark = "\ufeff" * text.startswith("\ufeff")
         text = text.removeprefix("\ufeff")
         opening = text[:20_000]
-        self.delimiter = max(_DELIMITERS, key=lambda x: _usual_width(_split(opening, x)))
+        self.delimiter = max(_DELIMITERS, key=lambda x: _fit(_split(opening, x), headings))
         self._every_row = _split(text, self.delimiter)
         self.rows = [row for row in self._every_row if any(row.cells)]
 
@@ -82,9 +86,12 @@ class Sheet:
         """Writes numbers as those in the columns `like` are written."""
         mark = self._decimal_mark(like)
         for row, grade in grades:
-            text = f"{grade:.2f}".rstrip("0").rstrip(".").replace(".", mark)
-            row.raw += [""] * (column + 1 - len(row.raw))
-            row.raw[column] = f'"{text}"' if self.delimiter in text or '"' in row.raw[column] else text
+            self.put(row, column, f"{grade:.2f}".rstrip("0").rstrip(".").replace(".", mark))
+
+    def put(self, row: Row, column: int, text: str) -> None:
+        """`text` is one line, with no quotes in it."""
+        row.raw += [""] * (column + 1 - len(row.raw))
+        row.raw[column] = f'"{text}"' if self.delimiter in text or '"' in row.raw[column] else text
 
     def to_bytes(self) -> bytes:
         text = "".join(self.delimiter.join(row.raw) + row.ending for row in self._every_row)
@@ -95,16 +102,17 @@ def _split(text: str, delimiter: str) -> list[Row]:
     """The csv module would lose which cells were quoted, and how each line ended."""
     between = re.escape(delimiter)
     cell = re.compile(rf'((?: *"(?:[^"]|"")*+")?[^{between}\r\n]*)({between}|\r\n|\r|\n|\Z)')
-    rows = [Row()]
+    rows = [Row(1)]
     for match in cell.finditer(text):
         rows[-1].raw.append(match[1])
         if match[2] != delimiter:
             rows[-1].ending = match[2]
-            rows.append(Row())
+            rows.append(Row(len(rows) + 1))
     return rows
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _fit(rows: list[Row], headings: Sequence[str]) -> tuple[int, int]:
     """A title may stand above the headings, and a name may hold a comma."""
     widths = sorted(len(row.raw) for row in rows if any(row.cells))
-    return widths[len(widths) // 2] if widths else 0
+    known = max(sum(row.find(x) is not None for x in headings) for row in rows[:10])
+    return known, widths[len(widths) // 2] if widths else 0

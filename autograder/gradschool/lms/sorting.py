@@ -42,6 +42,8 @@ class StudentUpload:
     moodle_name: str = ""
     # There is text or a link too, which is not collected.
     typed: bool = False
+    # The id and the name of the Canvas upload that is likeliest to hold the notebook.
+    attachment: tuple[int, str] = (0, "")
 
 
 @dataclass
@@ -119,6 +121,8 @@ class UploadSorter:
         upload = StudentUpload(newest.person, late=newest.late, upload_id=newest.upload_id, stamp=stamp)
         upload.moodle_name = newest.person.name if self.system == MOODLE else ""
         upload.typed = any(not claim.parts and item.path.stat().st_size for claim, item in pairs)
+        attachments = [(claim.upload_id, claim.parts[0]) for claim, _ in pairs if claim.upload_id]
+        upload.attachment = max(attachments, key=lambda x: _rank(x[1]), default=(0, ""))
         uploaded: dict[str, DownloadedFile] = {}
         for claim, item in pairs:
             if not claim.parts:
@@ -173,6 +177,10 @@ class UploadSorter:
             has_company = any(name.startswith(folder) and name != own[0] for name in files)
             files[f"{folder * has_company}{self.lesson}.ipynb"] = files.pop(own[0])
         return files
+
+
+def _rank(name: str) -> list[bool]:
+    return [name.lower().endswith(x) for x in (".ipynb", ".zip", ".html", ".py")]
 
 
 def _put(files: dict[str, Path], item: DownloadedFile) -> None:

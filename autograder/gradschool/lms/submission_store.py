@@ -29,7 +29,7 @@ def receipt_for(upload: StudentUpload, in_sheet: datetime | None, timezone: str)
             utc = parse_utc(upload.files[_TIME].read_text("utf-8-sig").strip())
     time = f"{utc:%Y-%m-%d %H:%M:%S.%f} UTC" if utc else ""
     about = upload.upload_id, upload.late, upload.problems, bool(in_sheet), upload.moodle_name, upload.typed
-    return Receipt(_digest(upload.files), [], time, *about)
+    return Receipt(_digest(upload.files), [], time, *about, True, *upload.attachment)
 
 
 def _digest(files: dict[str, Path]) -> str:
@@ -89,6 +89,7 @@ class SubmissionStore:
         old.name, old.typed = new.name, new.typed
         if new.upload >= old.upload:
             old.upload, old.late = new.upload, new.late
+            old.attachment, old.attachment_name = new.attachment, new.attachment_name
         return old
 
     def _new_superseded_folder(self) -> Path:

@@ -1,82 +1,138 @@
-"""A self-contained page for each student. It is built from verdicts and marks, and holds no test."""
+"""What a student is told. It is made from verdicts and marks, and holds no test."""
 
-import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 
-from markupsafe import Markup
-from nbformat import NotebookNode
-from nbgrader import utils
-
-from gradschool.card import mime_bundle
 from gradschool.classroom.folder import Classroom
-from gradschool.classroom.gradebook import GradebookEntry
-from gradschool.classroom.graded_notebook import from_inert_markdown
-from gradschool.classroom.results import StoredResult
+from gradschool.classroom.lateness import days_begun, shown
+from gradschool.classroom.marking import GradedAnswer, graded_answers
 from gradschool.classroom.student_status import UNREADABLE, StudentStatus
-from gradschool.files import write_whole
 from gradschool.problems.problem_sets import statements_for
-from gradschool.reports.pages import MARKDOWN, template
-from gradschool.sandbox.outputs import picture_in
-from gradschool.sandbox.verdicts import verdict_of
-from gradschool.submission.master import MasterNotebook
+from gradschool.reports.questions import question_of
+from gradschool.verdict import Verdict
 
 
 @dataclass(frozen=True)
-class _Item:
+class Item:
     title: str
-    score: float | None
-    points: float
-    # The problem that this student had, in a problem set.
-    problem: Markup
+    # "2 / 3"
+    score: str
+    has_full_points: bool
+    # As Markdown: a written question, or the problem that this student had in a problem set.
+    question: str
+    is_written: bool
     answer: str
-    card: Markup
+    verdict: Verdict | None
+    pictures: list[str]
+    # Why the score is what it is, where the verdict does not say.
+    remarks: list[str]
     comment: str
+    marker: str
 
 
-def write_feedback(classroom: Classroom, student_status: StudentStatus) -> bool:
-    """Returns whether there was anything to tell the student. Raises DamagedFile."""
-    lesson = student_status.lesson
-    result = StoredResult(classroom, student_status.folder, lesson)
-    graded, folder = result.folder, classroom.path("feedback", student_status.student, lesson)
-    page = folder / f"{lesson}.html"
-    # An earlier page would be handed out as the present one.
-    page.unlink(missing_ok=True)
-    if student_status.entry and not student_status.held:
-        master, cells = classroom.masters[lesson], result.cells(student_status.work)
-        items = list(_items(master, cells, student_status.entry, student_status.login))
-    elif student_status.held or student_status.status == UNREADABLE:
-        items = []
+@dataclass(frozen=True)
+class Feedback:
+    title: str
+    headline: str
+    remarks: list[str] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+
+
+def has_feedback(status: StudentStatus) -> bool:
+    return bool(status.entry) or status.status == UNREADABLE
+
+
+def feedback_for(classroom: Classroom, status: StudentStatus, timezone: str) -> Feedback:
+    """Raises DamagedFile."""
+    title, no_score = f"{status.lesson}: feedback for {status.student}", "Your work has no score yet."
+    if status.status == UNREADABLE:
+        return Feedback(title, no_score, [*status.flags, "Please get in touch with your instructor."])
+    if status.held or not status.entry:
+        return Feedback(title, no_score, ["Your instructor has to look at it first."])
+    master, remarks = classroom.masters[status.lesson], []
+    if status.score is None:
+        so_far = status.entry.score - status.entry.late_penalty
+        headline = f"{_number(so_far)} points so far, of {status.max_score:g}."
+        remarks.append("Some of your work has not been marked yet.")
     else:
-        return False
-    write_whole(page, template("feedback.html").render(student_status=student_status, items=items))
-    # release_feedback stops at the first student who lacks these, as one who did not use the exchange does.
-    for name, stand_in in (("timestamp.txt", ""), ("submission_secret.txt", secrets.token_hex())):
-        write_whole(
-            folder / name, (graded / name).read_text("utf-8") if (graded / name).is_file() else stand_in
+        headline = f"{_number(status.score)} of {status.max_score:g} points."
+    if status.partners:
+        remarks.append(f"This is the work that you did with {' and '.join(status.partners)}.")
+    remarks += _how_late(status, timezone)
+    if status.login:
+        remarks.append(f"These are the problems of the login “{status.login}”.")
+    problems, items = statements_for(master.sources, status.login), []
+    for number, x in enumerate(graded_answers(classroom, status), start=1):
+        name, score = x.cell.name, x.scores.score
+        items.append(
+            Item(
+                f"{number} · {master.titles[name]}" if name in master.titles else name,
+                f"{'not marked yet' if score is None else _number(score)} / {x.cell.points:g}",
+                score is not None and score >= x.cell.points,
+                problems.get(name) or question_of(master, x.cell),
+                not x.cell.is_code,
+                x.text,
+                x.verdict and x.verdict.for_a_class(),
+                [] if x.verdict and x.verdict.hidden else x.pictures,
+                _how_scored(x),
+                x.marking.comment,
+                x.marking.marker or "",
+            )
         )
-    return True
+    return Feedback(title, headline, remarks, items)
 
 
-def _items(
-    master: MasterNotebook, by_id: dict[str, NotebookNode], entry: GradebookEntry, login: str
-) -> Iterator[_Item]:
-    problems = statements_for(master.sources, login)
-    for number, master_cell in enumerate(master.graded, start=1):
-        answer = master.answer_of.get(master_cell) or master_cell
-        text = by_id[answer.id].source if answer.id in by_id and utils.is_solution(answer.node) else ""
-        card = ""
-        if master_cell in master.answer_of and master_cell.id in by_id:
-            outputs = by_id[master_cell.id].outputs
-            verdict = verdict_of(master_cell, outputs)
-            shown = mime_bundle(verdict.for_a_class(), "" if verdict.hidden else picture_in(outputs))
-            card = str(shown["text/html"])
-        yield _Item(
-            f"{number} · {title}" if (title := master.titles.get(master_cell.name)) else master_cell.name,
-            entry.marks[master_cell.id].score,
-            master_cell.points,
-            Markup(MARKDOWN.render(problems.get(master_cell.name, ""))),
-            "" if text == answer.node.source else text if answer.is_code else from_inert_markdown(text),
-            Markup(card),
-            entry.comments.get(answer.id, ""),
+def summary_of(classroom: Classroom, status: StudentStatus) -> str:
+    """A sentence or two for an LMS's comment box. It is ASCII, and has no text but ours."""
+    assert status.entry and status.score is not None
+    graded, marks = classroom.masters[status.lesson].graded, status.entry.marks
+    short = [str(n) for n, x in enumerate(graded, start=1) if (marks[x.id].score or 0) < x.points]
+    parts = [f"{_number(status.score)} of {status.max_score:g} points."]
+    parts += [f"Points were lost in exercise{'s' * (len(short) > 1)} {', '.join(short)}."] * bool(short)
+    parts += [f"Late penalty: {_counted(status.entry.late_penalty, 'point')}."] * bool(
+        status.entry.late_penalty
+    )
+    return " ".join(parts)
+
+
+def _number(points: float) -> str:
+    return f"{round(points, 4):g}"
+
+
+def _counted(amount: float, unit: str) -> str:
+    return f"{_number(amount)} {unit}{'s' * (amount != 1)}"
+
+
+def _how_scored(x: GradedAnswer) -> list[str]:
+    auto, mark, remarks = x.scores.auto, x.scores.manual, []
+    if x.is_blank:
+        remarks.append("This answer was left blank." if auto == 0 else "")
+    elif x.verdict and mark is not None and auto is not None and mark != auto:
+        remarks.append(
+            f"A marker changed this score by hand, from {auto:g} to {mark:g}. The tests' result is below."
         )
+    if x.outdated:
+        remarks.append("This mark was given for an earlier version of your answer.")
+    if x.scores.extra_credit:
+        remarks.append(f"It includes {_counted(x.scores.extra_credit, 'point')} of extra credit.")
+    return list(filter(None, remarks))
+
+
+def _how_late(status: StudentStatus, timezone: str) -> list[str]:
+    late, entry = status.lateness, status.entry
+    if not (late and entry and entry.late_penalty):
+        return []
+    due = f"The work was due {shown(late.due, timezone)}"
+    if late.extension:
+        days = _counted(late.extension / timedelta(days=1), "day")
+        due += f", and your extension of {days} made that {shown(late.due + late.extension, timezone)}"
+    how = ["It follows the course's rule for late work."]
+    if late.percent_a_day:
+        begun, each = days_begun(late.seconds), status.max_score * late.percent_a_day / 100
+        how = [
+            f"That counts as {_counted(begun, 'day')} late, since a day that has begun counts in full.",
+            f"Each costs {late.percent_a_day:g}% of {status.max_score:g} points, which is {_number(each)}.",
+            "A penalty never takes a score below 0." * (round(begun * each, 4) > entry.late_penalty),
+        ]
+    lost = f"Late penalty: {_counted(entry.late_penalty, 'point')}, from the {entry.score:g} that you earned."
+    return [" ".join([lost, f"{due}. It came in {shown(late.handed_in, timezone)}.", *how]).strip()]

@@ -1,33 +1,61 @@
 """The grades as a csv file."""
 
-import csv
-import io
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 
-from gradschool.classroom.student_status import StudentStatus
+from gradschool.classroom.student_status import GRADED, MISSING, NEEDS_MARKING, StudentStatus
+from gradschool.reports.csv_tables import Value, as_csv
+from gradschool.submission.master import MasterNotebook
 from gradschool.text import printable
 
 COLUMNS = ["student_id", "assignment", "auto_score", "score", "max_score", "status", "notes"]
+_TOTAL_COLUMNS = ["total", "max_total", "percent", "status", "notes"]
+# By lesson.
+Statuses = Mapping[str, Sequence[StudentStatus]]
 
 
-def _text(value: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    value = printable(value)
-    return f"'{value}" if value.lstrip().startswith(tuple("=+-@＝＋－＠")) else value
+def is_export(first_line: bytes) -> bool:
+    return b"auto_score" in first_line or b"max_total" in first_line
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{round(value, 4):g}"
+def by_lesson(statuses: Statuses) -> str:
+    """A row for each student and lesson."""
+    rows: list[list[Value]] = [list(COLUMNS)]
+    for x in (status for lesson in statuses.values() for status in lesson):
+        notes = printable(" ".join(x.flags + x.notes))
+        rows.append([printable(x.student), x.lesson, x.auto_score, x.score, x.max_score, x.status, notes])
+    return as_csv(rows)
 
 
-def as_csv(student_statuses: Iterable[StudentStatus]) -> str:
-    table = io.StringIO()
-    # Quoting every field also keeps it whole in a spreadsheet that splits at semicolons.
-    writer = csv.writer(table, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    for x in student_statuses:
-        scores = map(_number, (x.auto_score, x.score, x.max_score))
-        writer.writerow(
-            [_text(x.student), _text(x.lesson), *scores, x.status, _text(" ".join(x.flags + x.notes))]
-        )
-    return table.getvalue()
+def by_student(statuses: Statuses, masters: Mapping[str, MasterNotebook], *, exercises: bool) -> str:
+    """A row for each student, with their total."""
+
+    def lesson_cells(lesson: str, x: StudentStatus | None) -> Iterator[tuple[str, Value]]:
+        if exercises:
+            entry = x.entry if x and not x.held else None
+            for cell in masters[lesson].graded:
+                yield f"{lesson}/{cell.name}", entry.marks[cell.id].score if entry else None
+            yield f"{lesson} late penalty", entry.late_penalty if entry else None
+        yield lesson, x.score if x else None
+
+    found = {lesson: {x.student: x for x in rows} for lesson, rows in statuses.items()}
+    most = sum(masters[lesson].points for lesson in statuses)
+    headings = [heading for lesson in statuses for heading, _ in lesson_cells(lesson, None)]
+    table: list[list[Value]] = [["student_id", *headings, *_TOTAL_COLUMNS]]
+    for student in sorted(set().union(*found.values())):
+        own = {lesson: rows.get(student) for lesson, rows in found.items()}
+        cells = [value for lesson, x in own.items() for _, value in lesson_cells(lesson, x)]
+        table.append([printable(student), *cells, *_total(own, most)])
+    return as_csv(table)
+
+
+def _total(own: Mapping[str, StudentStatus | None], most: float) -> list[Value]:
+    """Missing work counts as 0. Work that has no final score leaves the total empty."""
+    notes, scores = [], []
+    for lesson, x in own.items():
+        status = x.status if x else MISSING
+        scores.append(x.score if x and status != MISSING else 0)
+        remarks = [f"{status.replace('_', ' ')}."] * (status != GRADED) + (x.flags if x else [])
+        notes += [" ".join([f"{lesson}:", *remarks])] * bool(remarks)
+    total = None if None in scores else sum(filter(None, scores))
+    percent = round(100 * total / most, 2) if total is not None and most else None
+    return [total, most, percent, NEEDS_MARKING if total is None else GRADED, printable(" ".join(notes))]

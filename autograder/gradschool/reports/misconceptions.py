@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from gradschool.classroom.folder import Classroom
-from gradschool.classroom.results import StoredResult
+from gradschool.classroom.marking import graded_answers
 from gradschool.classroom.student_status import StudentStatus
-from gradschool.diagnosis.failure import KINDS
+from gradschool.diagnosis.kinds import KINDS
 from gradschool.errors import DamagedFile
 from gradschool.problems.problem_sets import levels_in
-from gradschool.sandbox.verdicts import verdict_of
 from gradschool.verdict import NOT_ATTEMPTED, NOT_RUN, PARTIAL, UNAVAILABLE, Verdict
 
 # These say that an answer is wrong or absent, and nothing about what its author believes.
@@ -34,6 +33,18 @@ class ExerciseCounts:
     passed: int = 0
     untried: int = 0
     failed: int = 0
+
+    def add(self, verdict: Verdict) -> None:
+        self.passed += verdict.passed
+        self.untried += verdict.kind == NOT_ATTEMPTED
+        self.failed += not verdict.passed and verdict.kind != NOT_ATTEMPTED
+
+
+@dataclass
+class StudentCounts(ExerciseCounts):
+    """How one student's exercises went. `title` is that of the first which did not pass."""
+
+    message: str = ""
 
 
 @dataclass
@@ -78,21 +89,30 @@ class ClassResults:
         self.counted: list[StudentStatus] = []
         # Why each of these is left out.
         self.left_out: list[str] = []
-        for row in (x for x in student_statuses if x.entry and not x.held):
+        self._students: dict[str, StudentCounts] = {}
+        # Each answer's text, by folder and then by exercise.
+        self.answers: dict[str, dict[str, str]] = {}
+        for row in (x for x in student_statuses if x.entry):
             try:
-                by_id = StoredResult(classroom, row.folder, lesson).cells(row.work)
+                answers = graded_answers(classroom, row)
             except DamagedFile as error:
                 self.left_out.append(str(error))
                 continue
-            self.counted.append(row)
-            for test in (master_cell for master_cell in master.answer_of if master_cell.id in by_id):
-                self._count(row.student, test.name, verdict_of(test, by_id[test.id].outputs))
+            self.answers[row.folder] = {
+                (master.answer_of.get(x.cell) or x.cell).name: x.text for x in answers if x.text
+            }
+            self.counted += [row] * (not row.held)
+            for x in answers:
+                if x.verdict and not row.held:
+                    self._count(row.student, x.cell.name, x.verdict)
 
     def _count(self, student: str, exercise: str, verdict: Verdict) -> None:
         count = self.counts[exercise]
-        count.passed += verdict.passed
-        count.untried += verdict.kind == NOT_ATTEMPTED
-        count.failed += not verdict.passed and verdict.kind != NOT_ATTEMPTED
+        count.add(verdict)
+        own_counts = self._students.setdefault(student, StudentCounts(""))
+        own_counts.add(verdict)
+        if not verdict.passed and not own_counts.title:
+            own_counts.title, own_counts.message = count.title, verdict.message
         if verdict.passed or verdict.kind in _NO_MISTAKE_OF_ITS_OWN:
             return
         # Two exercises may each have a diagnosis of their own under one name.
@@ -105,6 +125,12 @@ class ClassResults:
         # A generated problem's message quotes one student's program.
         general = exercise in self._generated and verdict.kind in KINDS
         mistake.messages[KINDS[verdict.kind].message if general else verdict.message] += 1
+
+    @property
+    def stuck(self) -> dict[str, StudentCounts]:
+        """Those who pass fewer than half of the tests, the fewest first."""
+        found = [(student, x) for student, x in self._students.items() if x.passed < x.failed + x.untried]
+        return dict(sorted(found, key=lambda pair: pair[1].passed))
 
     @property
     def mistakes(self) -> list[Mistake]:

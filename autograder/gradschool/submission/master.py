@@ -123,7 +123,7 @@ class MasterNotebook:
         cells = [x for x in self.cells if utils.is_grade(x.node) or utils.is_task(x.node)]
         return sorted(cells, key=lambda x: x.name not in self.titles)
 
-    @property
+    @cached_property
     def points(self) -> float:
         return sum(master_cell.points for master_cell in self.graded)
 

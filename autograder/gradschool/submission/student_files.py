@@ -56,6 +56,14 @@ def _files_in(folder: Path, skip: Collection[str] = ()) -> Iterator[Path]:
         )
 
 
+def stray_files(folder: Path, lessons: Collection[str]) -> Iterator[Path]:
+    """All of a student's files but each lesson's notebook, in its place and under its name."""
+    for path in _files_in(folder):
+        inner = path.parts[len(folder.parts) :]
+        if inner[0] not in lessons or inner[1:] != (f"{inner[0]}.ipynb",):
+            yield path
+
+
 @dataclass(frozen=True)
 class Submission:
     # submitted/STUDENT
@@ -76,8 +84,7 @@ class Submission:
         others = {*self.assignment.masters, *self.assignment.all_names} - {self.lesson}
         if (self.folder / self.lesson).is_dir():
             return list(islice(_files_in(self.folder, others), limits.FILES + 1))
-        in_place = {self.folder / name / f"{name}.ipynb" for name in others}
-        return list(islice((x for x in _files_in(self.folder) if x not in in_place), limits.FILES + 1))
+        return list(islice(stray_files(self.folder, others), limits.FILES + 1))
 
     def exchange_file(self, name: str) -> str:
         path = self.folder / self.lesson / name

@@ -50,8 +50,9 @@ def flip_backward(*_):
     written = retext("<!-- Answer", lambda _: f"</pre>\n\n{trap} [link](javascript:ran=1) $x$ *my words*")
     class_with(tmp_path, {"s1": {f"{LESSON}/{trap[26:63]}.ipynb": solved(flip_answer(outputs), written)}})
     grade(tmp_path)
-    for command in ([*NBGRADER, "generate_feedback", LESSON], ["cp", "-r", "feedback", "nbgraders"]):
-        run(*command, cwd=tmp_path)
+    its_own_page = "--GenerateFeedback.exporter_class=nbconvert.HTMLExporter"
+    run(*NBGRADER, "generate_feedback", LESSON, its_own_page, cwd=tmp_path)
+    run("cp", "-r", "feedback", "nbgraders", cwd=tmp_path)
     say(tmp_path, "feedback", LESSON)
 
     with jupyterlab(LAB, tmp_path) as address, chromium() as page:

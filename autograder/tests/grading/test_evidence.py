@@ -186,7 +186,7 @@ def test_a_person_clears_a_hold_for_that_work_only(root):
     say(root, "feedback", "2")
     assert "no score yet" in feedback_text(root, "curious")
     assert formgrader(root).generate_feedback(LESSON, "curious")["success"]
-    assert "not final" in feedback_text(root, "curious")
+    assert "no score yet" in feedback_text(root, "curious")
     assert "nothing to clear" in refusal(root, "grade", "2", "--clear", "colab")
     say(root, "grade", "2", "--clear", "curious")
     assert exported(root)["curious"]["score"] == str(FULL + 2)

@@ -45,7 +45,9 @@ def graded(tmp_path_factory):
     work = {"solved": answered(LESSON, solve=True), "untouched": answered(LESSON), "mixed": mixed}
     for student, notebook in work.items():
         save(notebook, folder / "submitted" / student / LESSON / f"{LESSON}.ipynb")
-    for command in (["autograde", LESSON], ["generate_feedback", LESSON], ["export"]):
+    # As an assignment with several notebooks gets, or an instructor who prefers nbgrader's own page.
+    its_own_page = "--GenerateFeedback.exporter_class=nbconvert.HTMLExporter"
+    for command in (["autograde", LESSON], ["generate_feedback", LESSON, its_own_page], ["export"]):
         run(*NBGRADER, *command, cwd=folder)
     return folder
 

@@ -52,6 +52,7 @@ Participant 103,Una Unmarked,uu@x.test,Submitted,,100.00,Yes,-,
 Participant 104,Short Cut,cs@x.test,Submitted,,100.00,Yes,-,
 Participant 106,Al Absent,aa@x.test,No submission,,100.00,Yes,-,
 """
+COMMENT = "27.5 of 31 points. Points were lost in exercises 2, 14."
 GERMAN = MOODLE.replace(
     MOODLE.partition("\n")[0], "ID,Name,E-Mail,Status,Bewertung,Bestwertung,Änderbar,Bewertet,Feedback"
 ).replace("Participant ", "Teilnehmer/in")
@@ -99,7 +100,7 @@ def full(text):
 def resaved(text, delimiter, decimal):
     out = io.StringIO()
     rows = [
-        [x.replace(".", decimal) if x[:1].isdigit() else x for x in row]
+        [x.replace(".", decimal) if x.replace(".", "").isdigit() else x for x in row]
         for row in csv.reader(io.StringIO(text))
     ]
     csv.writer(out, delimiter=delimiter).writerows(rows)
@@ -135,7 +136,8 @@ def fill(root, system, data, *options):
     [("canvas", CANVAS), ("moodle", MOODLE), ("moodle", GERMAN)],
     ids=["canvas", "moodle", "german"],
 )
-def test_the_grades_are_filled_in_and_no_other_byte_changes(graded, system, sheet, save):
+def test_the_grades_and_comments_are_filled_in_and_no_other_byte_changes(graded, system, sheet, save):
+    sheet = sheet.replace("<88.71>,100.00,Yes,-,", f'<88.71>,100.00,Yes,-,<"{COMMENT}">')
     assert fill(graded[system], system, SAVES[save](blank(sheet)))[0] == SAVES[save](full(sheet))
 
 

@@ -149,12 +149,13 @@ def test_a_generated_problem_is_handed_out_and_its_solution_is_not_public():
 
     def work(login, write):
         plans = plans_for(master.sources, login)
-        return {"login": f'LOGIN = "{login}"', **{name: write(plan) for name, plan in plans.items()}}
+        return {name: write(plan) for name, plan in plans.items()}
 
     answers = {f"s{number}": work(f"s{number}", prompts.plain_starter) for number in range(8)}
     answers |= {"same_starters": answers["s0"]}
     answers |= dict.fromkeys(["one", "other"], work("example", solver.solution))
-    found = find_copied_work(master, answers)
+    logins = {x: x for x in answers} | {"same_starters": "s0", "one": "example", "other": "example"}
+    found = find_copied_work(master, answers, logins=logins)
     assert ([pair.folders for pair in found.pairs], found.like_public) == ([("one", "other")], [])
 
 

@@ -29,6 +29,7 @@ def page(tmp_path_factory):
         "forger": answered(LESSON, solve=True, flip_backward=FORGED),
         "untouched": answered(LESSON),
         "unreadable": "{",
+        "absent": {"notes.txt": ""},
     }
     root = class_with(tmp_path_factory.mktemp("report"), work, lessons=[LESSON])
     assert "Nothing has been graded" in refusal(root, "report", "2")
@@ -44,9 +45,27 @@ def test_a_misconception_counts_each_student_once_and_links_to_its_section(page)
     section = page.select_one(row.a["href"])
     assert section.h3.text == "Repeated indices add"
     assert section.pre
-    assert section.a["href"] == f"../release/{LESSON}/{LESSON}.ipynb#Repeated-indices-add"
+    assert not [x for x in page.select("a") if not x["href"].startswith(("#", "https://"))]
     assert page.ol.li.a["href"] == row.a["href"]
     assert not page.select("tr[data-kind=not_attempted]")
+
+
+def test_a_headline_counts_its_diagnosis_apart_from_its_section(page):
+    headline = " ".join(page.ol.li.text.split())
+    assert "2 of 4 students made a mistake" in headline
+    assert "for 2 of them: An entry was used more than once" in headline
+
+
+def test_those_who_are_missing_or_stuck_are_listed(page):
+    assert page.select_one("[data-list=missing]").text == "Handed in nothing: 1absent"
+    assert [x.text for x in page.select("[data-list=unscored] b")] == ["unreadable"]
+    assert [x.text for x in page.select("[data-list=stuck] b")] == ["untouched"]
+    assert "0 passed, 0 wrong, 13 not attempted" in page.select_one("[data-list=stuck]").text
+
+
+def test_answers_pasted_from_the_public_solutions_are_listed(page):
+    listed = page.find(string=re.compile("like the public solutions")).find_all_next("summary")
+    assert {"everywhere", "<b>once", "forger"} <= {x.b.text for x in listed if x.b}
 
 
 def test_pass_rates_and_the_distribution_leave_out_unreadable_work(page):
@@ -57,7 +76,7 @@ def test_pass_rates_and_the_distribution_leave_out_unreadable_work(page):
 
 
 def test_it_is_self_contained_and_students_text_stays_text(page):
-    assert not page.select("script, link, img, i, details b")
+    assert not page.select("script, link, img, i, b b, td details b")
     assert "<script>alert(1)</script>" in page.text
     assert "<b>once" in page.text
 

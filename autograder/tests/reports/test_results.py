@@ -1,15 +1,19 @@
 """Feedback and the export, on the sample class."""
 
+import csv
 import html
 import re
 import shlex
+import shutil
 
 import pytest
+from bs4 import BeautifulSoup
 from nbgrader.api import Gradebook
 
-from classes import USUAL, exported, flip_answer, grade, hand_in, solved
+from classes import USUAL, exported, flip_answer, formgrader, grade, hand_in, solved
 from commands import GRADSCHOOL, NBGRADER, run, say
 from gradschool.classroom.sample import LESSON
+from gradschool.reports.markdown import for_a_notebook, for_a_page
 from lesson_runner import ROOT
 
 pytestmark = [pytest.mark.xdist_group("results"), pytest.mark.usefixtures("warm_workers")]
@@ -65,6 +69,77 @@ def test_feedback_is_self_contained_and_keeps_the_secrets(root, student):
     for secret in ("Rubric", "# Why", "t.hidden", "begin_hidden", "dims=(0, 2)", "(2, 3, 4)", "LEAK"):
         assert secret not in page
     assert ("index_put" in page) == (student == "leaky")
+
+
+def test_feedback_has_the_written_question_and_says_when_it_was_left_blank(root):
+    assert "how could they find out for themselves?" in page_of(root, "two_mistakes")
+    assert "Hint 1" not in page_of(root, "two_mistakes")
+    assert ["left blank" in page_of(root, x) for x in ("untouched", "all_correct")] == [True, False]
+
+
+def test_feedback_says_how_a_late_penalty_came_about(root, tmp_path):
+    root = shutil.copytree(root, tmp_path / "class")
+    say(root, "due", "2", "2029-12-28", "--penalty", "10", "--timezone", "Europe/Berlin")
+    say(root, "extend", "2", "leaky", "2")
+    say(root, "feedback", "2")
+    assert (
+        "Late penalty: 6.2 points, from the 27 that you earned. The work was due Fri 2029-12-28 23:59 CET, "
+        "and your extension of 2 days made that Sun 2029-12-30 23:59 CET. It came in Tue 2030-01-01 01:00 CET. "
+        "That counts as 2 days late, since a day that has begun counts in full. "
+        "Each costs 10% of 31 points, which is 3.1."
+    ) in page_of(root, "leaky")
+
+
+def test_formgraders_button_writes_the_same_pages(root, tmp_path):
+    copy = shutil.copytree(root, tmp_path / "class")
+    assert formgrader(copy).generate_feedback(LESSON)["success"]
+    for student in ("two_mistakes", "untouched", "leaky", "cut_short"):
+        assert page_of(copy, student) == page_of(root, student)
+        assert (copy / "feedback" / student / LESSON / "submission_secret.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("comment", "expected"),
+    [
+        ("*a* $x^2$", "<em>a</em>"),
+        ("$x^2$", "<msup><mi>x</mi><mn>2</mn></msup>"),
+        ("$$a < b$$", "<mo>&lt;</mo>"),
+        ("$5 or $6", "<p>$5 or $6</p>"),
+        (r"$\frac{$", r"<code>\frac{</code>"),
+        (r"$\text{<script>&lt;img&gt;}$", "&lt;script&gt;&lt;img&gt;"),
+        (r"$\href{javascript:1}{x} \style{position:fixed}{y}$", "<mi>y</mi>"),
+        ("[a](javascript:1) ![b](x.png) <img src=x onerror=1>", "&lt;img"),
+    ],
+)
+def test_a_markers_markdown_and_mathematics_are_rendered_safely(comment, expected):
+    assert expected in for_a_page(comment)
+    for rendered in (for_a_page(comment), for_a_notebook(comment)):
+        assert not BeautifulSoup(rendered, "html.parser").select("script, img, [style], [href^=javascript]")
+
+
+def test_the_export_gives_each_exercises_points_and_a_total_for_the_course(root, tmp_path):
+    root = shutil.copytree(root, tmp_path / "class")
+    say(root, "collect", "1", "sample-canvas.zip")
+    shutil.copytree(root / "submitted/sampleprompt_101/01_graph", root / "submitted/two_mistakes/01_graph")
+    grade(root, "1")
+    say(root, "export", "--exercises", "-o", "wide.csv")
+    with (root / "wide.csv").open(encoding="utf-8") as file:
+        rows = {row["student_id"]: row for row in csv.DictReader(file)}
+    row = rows["two_mistakes"]
+    assert [row[f"{LESSON}/{x}"] for x in ("flip_backward", "roll_backward", "answer_the_asker")] == [
+        "0",
+        "1",
+        "2.5",
+    ]
+    assert sum(float(x) for name, x in row.items() if "/" in name) == float(row["total"])
+    say(root, "export", "--total", "-o", "wide.csv")
+    lines = (root / "wide.csv").read_text("utf-8").replace('"', "").splitlines()
+    assert lines[0] == f"student_id,01_graph,{LESSON},total,max_total,percent,status,notes"
+    assert {
+        "two_mistakes,24,26.5,50.5,58,87.07,graded,",
+        f"sampleprompt_101,24,,24,58,41.38,graded,{LESSON}: missing.",
+        f"all_correct,,,,58,,needs_marking,01_graph: missing. {LESSON}: needs marking.",
+    } <= set(lines)
 
 
 def test_release_feedback_hands_every_page_out(root, tmp_path):

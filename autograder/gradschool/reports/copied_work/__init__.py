@@ -27,6 +27,7 @@ def find_copied_work(
     master: MasterNotebook,
     answers: Mapping[str, Mapping[str, str]],
     members: Mapping[str, Sequence[str]] = {},
+    logins: Mapping[str, str] = {},
 ) -> CopiedWork:
     """`answers[folder][exercise]` is an answer cell's text. `members[folder]` names a team's students."""
     cells = master.having(Role.ANSWER)
@@ -39,7 +40,7 @@ def find_copied_work(
         for text in (public[cell.name], as_published(public[cell.name]))
     )
     known = {kind: lesson[kind] | solutions[kind] for kind in Kind}
-    problems = {folder: given_to_one(master, work) for folder, work in answers.items()}
+    problems = {folder: given_to_one(master, logins.get(folder, "")) for folder in answers}
     exercises = []
     for cell in cells:
         read = cache(partial(read_answer, known=known, is_code=cell.is_code))
