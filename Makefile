@@ -83,6 +83,7 @@ benchmark: $(INSTALLED)
 	$(BIN)/python autograder/benchmarks/engine_agreement.py 30000
 	$(BIN)/python autograder/benchmarks/stereo_margin.py 20
 	$(BIN)/python autograder/benchmarks/explain_speed.py
+	$(BIN)/python autograder/benchmarks/copied_work.py
 	$(BIN)/python autograder/benchmarks/grading_speed.py
 	$(BIN)/python autograder/benchmarks/grading_speed.py --scale
 

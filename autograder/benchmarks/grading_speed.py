@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -53,6 +54,12 @@ def seconds_for(command, root):
     return time.perf_counter() - start
 
 
+def cpu_seconds(command, root):
+    before = os.times()
+    seconds_for([sys.executable, "-m", *command], root)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
 def seconds_and_peak_memory(command, root):
     """The peak, in MB, of the grader's resident size and of all its processes' proportional size."""
     start, own, everything = time.perf_counter(), 0, 0
@@ -93,6 +100,13 @@ def scale(scratch):
         )
         each = seconds / students
         print(f"| {students} | {seconds:.1f} s | {each:.2f} s | {own:.0f} MB | {everything:.0f} MB |")
+    print("\n| Command | CPU time | Ratio to the first |\n|:--|--:|--:|")
+    lesson, root = LESSONS[0], scratch / str(students)
+    commands = [f"nbgrader export --assignment={lesson}", "gradschool export"]
+    commands += [f"gradschool {x} {lesson}" for x in ("marks -o m.csv", "report", "feedback")]
+    times = [median(cpu_seconds(command.split(), root) for _ in range(3)) for command in commands]
+    for command, seconds in zip(commands, times, strict=True):
+        print(f"| `{' '.join(command.split()[:2])}` | {seconds:.1f} s | {seconds / times[0]:.2f} |")
 
 
 if __name__ == "__main__":

@@ -22,11 +22,15 @@ _MISTAKES = {
     ),
 }
 _CANVAS_SHEET = """\
-Student,ID,Section,Lesson 1 (7)
+Student,ID,SIS Login ID,Lesson 1 (7)
     Points Possible,,,27.00
-"Sample, Prompt",101,A,
-"Sample, Late",102,A,
-"Sample, Absent",103,A,
+"Sample, Prompt",101,prompt,
+"Sample, Late",102,late,
+"Sample, Absent",103,absent,
+"Sample, Pair One",104,pair1,
+"Sample, Pair Two",105,pair2,
+"Sample, Brief",106,brief,
+"Sample, Damaged",107,damaged,
 """
 
 
@@ -63,12 +67,17 @@ def add_sample_submissions(root: Path) -> None:
 
 
 def add_sample_download(root: Path) -> None:
-    """What Canvas would give for another lesson. Its written answers are blank, so they need no marking."""
+    """What Canvas would give for another lesson. Two of its written answers need marking."""
     written = next(x.name for x in find_lesson("01").exercises if x.written)
     blank = {written: WRITTEN_STUB}
     solved = json.dumps(answered("01", solve=True, **blank))
     wrong = json.dumps(answered("01", solve=True, cube_slope="cube_slope = lambda x: -3 * x**2", **blank))
+    brief = answered("01", solve=True, **{written: "They should use a random upstream gradient."})
     with zipfile.ZipFile(root / "sample-canvas.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sampleprompt_101_9001_01_graph.ipynb", solved)
         archive.writestr("samplelate_LATE_102_9002_01_graph-1.ipynb", wrong)
+        archive.writestr("samplepairone_104_9004_01_graph.ipynb", json.dumps(answered("01", solve=True)))
+        archive.writestr("samplebrief_106_9006_homework.ipynb", json.dumps(brief))
+        archive.writestr("sampledamaged_107_9007_01_graph.ipynb", solved[:9000])
+    (root / "sample-pairs.csv").write_text("pair1,pair2\n", encoding="utf-8")
     (root / "sample-canvas.csv").write_text(_CANVAS_SHEET, encoding="utf-8")

@@ -11,6 +11,7 @@ from copied_classes import disguised, generated_class, independent_class, master
 from gradschool import solver
 from gradschool.cells import Role
 from gradschool.lessons.catalog import find_lesson
+from gradschool.lessons.solutions import solution_in
 from gradschool.problems import prompts
 from gradschool.problems.problem_sets import plans_for
 from gradschool.reports.copied_work import find_copied_work
@@ -208,3 +209,10 @@ def test_the_page_is_bounded_and_begins_with_the_strongest():
 def test_it_needs_no_torch():
     code = "import sys, gradschool.reports.copied_work; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_our_code_with_our_names_is_found_even_if_everybody_pastes_it():
+    lesson = find_lesson("02")
+    code = {x.name: solution_in(lesson.cell(Role.ANSWER, x.name).source).text for x in lesson.exercises[:-1]}
+    found = find_copied_work(master_of(lesson.name), dict.fromkeys("abcdefgh", code))
+    assert (len(found.like_public), found.pairs) == (8, [])

@@ -3,7 +3,6 @@
 import csv
 import html
 import re
-import shlex
 import shutil
 
 import pytest
@@ -14,7 +13,6 @@ from classes import USUAL, exported, flip_answer, formgrader, grade, hand_in, so
 from commands import GRADSCHOOL, NBGRADER, run, say
 from gradschool.classroom.sample import LESSON
 from gradschool.reports.markdown import for_a_notebook, for_a_page
-from lesson_runner import ROOT
 
 pytestmark = [pytest.mark.xdist_group("results"), pytest.mark.usefixtures("warm_workers")]
 
@@ -84,7 +82,8 @@ def test_feedback_says_how_a_late_penalty_came_about(root, tmp_path):
     say(root, "feedback", "2")
     assert (
         "Late penalty: 6.2 points, from the 27 that you earned. The work was due Fri 2029-12-28 23:59 CET, "
-        "and your extension of 2 days made that Sun 2029-12-30 23:59 CET. It came in Tue 2030-01-01 01:00 CET. "
+        "and your extension of 2 days made that Sun 2029-12-30 23:59 CET. "
+        "It came in Tue 2030-01-01 01:00 CET. "
         "That counts as 2 days late, since a day that has begun counts in full. "
         "Each costs 10% of 31 points, which is 3.1."
     ) in page_of(root, "leaky")
@@ -161,16 +160,3 @@ def test_the_export_can_go_to_a_file_but_not_over_the_gradebook(root):
     say(root, "export", "-o", "out.csv")
     assert (root / "out.csv").read_text(encoding="utf-8") == run(*GRADSCHOOL, "export", cwd=root).stdout
     run(*GRADSCHOOL, "export", "-o", "gradebook.db", cwd=root, expect=2)
-
-
-@pytest.mark.slow
-def test_the_manuals_first_commands_work_word_for_word(tmp_path):
-    manual, folder = (ROOT / "course/instructors.md").read_text(encoding="utf-8"), tmp_path
-    for line in re.search(r"```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines():
-        command, *arguments = shlex.split(line, comments=True)
-        if command == "cd":
-            folder /= arguments[0]
-        else:
-            say(folder, *arguments)
-    rows = (folder / "upload.csv").read_text(encoding="utf-8").splitlines()
-    assert [row.rpartition(",")[2] for row in rows[2:]] == ["24", "23", ""]

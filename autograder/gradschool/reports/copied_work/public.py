@@ -13,13 +13,14 @@ from gradschool.problems.problem_sets import levels_in
 from gradschool.reports.copied_work.evidence import Finding, Match, strongest_first
 from gradschool.reports.copied_work.exercise import LEAST_STRENGTH, SMALLEST_CLASS, Exercise
 from gradschool.reports.copied_work.fragments import Answer, Fragments, read_answer
-from gradschool.reports.copied_work.tokens import Kind
+from gradschool.reports.copied_work.tokens import Kind, variables_in
 
 _NEEDED_BEYOND_CHANCE = 5.0
 # The fewest of a solution's fragments, and the share of them, that an answer must have to be like it.
 _FEWEST = 8
 _SHARE = {Kind.CODE: 0.95, Kind.WORDS: 0.35}
 _PER_CODE_FRAGMENT = 1 / 8
+_PER_NAME = 1.0
 # Less than is needed, so that code must be alike in several exercises.
 _MOST_FROM_CODE = 3.0
 
@@ -53,14 +54,15 @@ def find_like_public(
     matches = defaultdict(list)
     for exercise, solution in solutions.items():
         elsewhere = Counter(f for x in alike if x is not exercise for kind in Kind for f in alike[x][kind])
-        for_code = min(
-            _rarity_in_honest_work(exercise, alike[exercise][Kind.CODE], elsewhere),
-            _PER_CODE_FRAGMENT * len(solution.own[Kind.CODE]),
-            _MOST_FROM_CODE,
-        )
+        rarity = _rarity_in_honest_work(exercise, alike[exercise][Kind.CODE], elsewhere)
+        most = min(_PER_CODE_FRAGMENT * len(solution.own[Kind.CODE]), _MOST_FROM_CODE)
+        our_names = variables_in(solution.text) - variables_in(exercise.cell.handed_out)
         for folder, answer in exercise.answers.items():
             kinds = [kind for kind in Kind if folder in alike[exercise][kind]]
             shared = {kind: answer.fragments[kind] & solution.own[kind] for kind in kinds}
+            # Where most of a class pastes, our code is not rare, but the names that we chose still tell.
+            named_so = Kind.CODE in kinds and our_names <= variables_in(answer.text)
+            for_code = min(max(rarity, _PER_NAME * len(our_names) * named_so), most)
             # Nobody writes our sentences by chance, so one exercise with them is enough.
             strength = sum(for_code if kind == Kind.CODE else needed + len(shared[kind]) for kind in kinds)
             if strength >= LEAST_STRENGTH:

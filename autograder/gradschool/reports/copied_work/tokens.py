@@ -68,6 +68,12 @@ def tokens_in(text: str, *, is_code: bool) -> dict[Kind, list[Token]]:
     return {Kind.CODE: code, Kind.WORDS: words}
 
 
+def variables_in(code: str) -> set[str]:
+    return {
+        code[slice(*span)] for token, span in tokens_in(code, is_code=True)[Kind.CODE] if token == "variable"
+    }
+
+
 def _chosen_names(code: str) -> dict[str, str]:
     """What stands for each name that the writer was free to choose. A parameter is known by its place."""
     chosen = {f".{name}": ".attribute" for name in _SET_ATTRIBUTE.findall(code)}
