@@ -13,7 +13,8 @@ from gradschool.classroom.marking import GradedAnswer, graded_answers
 from gradschool.classroom.student_status import MISSING, StudentStatus
 from gradschool.errors import UserError
 from gradschool.lessons.catalog import match_exercise, match_lesson
-from gradschool.lms.marks.versions import Version, comment_digest, mark_digest, student_digest
+from gradschool.lms.marks.merging import merged
+from gradschool.lms.marks.versions import Version, student_digest
 from gradschool.lms.sheets import Sheet, number_in
 from gradschool.reports.csv_tables import without_apostrophe
 
@@ -129,7 +130,14 @@ class MarksReader:
             or comment.split() == now.comment.encode(self._encoding, "replace").decode(self._encoding).split()
         ):
             comment = now.comment
-        given = self._merged(answer, Marking(mark, comment, cells["marker"]), version, place, has_mark)
+        given = merged(
+            answer,
+            Marking(mark, comment, cells["marker"]),
+            version,
+            has_mark=has_mark,
+            overwrite=self._overwrite,
+            warn=lambda text: self.warnings.append(f"{place} ({answer.folder}): {text}"),
+        )
         if given is None:
             return
         if (
@@ -170,49 +178,6 @@ class MarksReader:
             raise UserError(f"Their work has no scores to change. {' '.join(status.flags)}")
         return status
 
-    def _merged(
-        self, answer: GradedAnswer, given: Marking, version: Version | None, place: str, has_mark: bool
-    ) -> Marking | None:
-        """Compares the row with the gradebook, and with what the gradebook had when the sheet was written.
-
-        None if the row adds nothing.
-        """
-        now, present, name = answer.marking, Version.of(answer), f"`{answer.cell.name}`"
-        # A row that was added by hand was not written from the gradebook, so it knew of no mark.
-        before = version or present._replace(mark=mark_digest(None), comment=comment_digest(""))
-        same_mark = mark_digest(given.mark) == present.mark
-        if same_mark and given.comment == now.comment and (before.answer != present.answer or not has_mark):
-            return None
-        if before.answer != present.answer:
-            raise UserError(
-                f"The answer to {name} has changed since this sheet was written. "
-                "Delete the row, and mark the new answer in a fresh sheet."
-            )
-        if not version and not answer.verdict and not (same_mark and not answer.outdated):
-            raise UserError(f"It has no version, so it is not known which answer to {name} was marked.")
-        if same_mark:
-            given = replace(given, mark=now.mark)
-        if self._overwrite:
-            return given
-        # Whoever imported a mark may correct it.
-        own = now.marker == given.marker
-        for what, typed, then, stored in (
-            ("mark", mark_digest(given.mark), before.mark, present.mark),
-            ("comment", comment_digest(given.comment), before.comment, present.comment),
-        ):
-            if typed == stored or then == stored:
-                continue
-            source = "in formgrader" if now.marker is None else f"by {now.marker or 'another sheet'}"
-            has = f"{name} was given {_shown(now, what)} {source}, and this row has {_shown(given, what)}."
-            if typed == then and version:
-                self.warnings.append(
-                    f"{place} ({answer.folder}): {has} The row is older, so it was passed over."
-                )
-                given = replace(given, **{what: getattr(now, what)})
-            elif not own:
-                raise UserError(f"{has} Empty the cell to keep that, or pass --overwrite.")
-        return given
-
 
 def _content(marking: Marking) -> Marking:
     return replace(marking, marker=None)
@@ -220,12 +185,6 @@ def _content(marking: Marking) -> Marking:
 
 def _is_new(change: Change) -> bool:
     return change.answer.outdated or _content(change.marking) != _content(change.answer.marking)
-
-
-def _shown(marking: Marking, what: str) -> str:
-    if what == "comment":
-        return f"the comment “{marking.comment[:60]}”" if marking.comment else "no comment"
-    return "no mark" if marking.mark is None else f"{marking.mark:g}"
 
 
 def _plain(cell: str) -> str:
