@@ -15,6 +15,7 @@ from gradschool.classroom.releases import update_release
 from gradschool.errors import UserError
 from gradschool.files import write_whole
 from gradschool.lessons.compiler import PUBLIC_SEED, compile_lesson
+from gradschool.lessons.numbering import renumber
 from gradschool.lessons.problem_set import HIDDEN_SEED, give_seed
 
 
@@ -42,10 +43,25 @@ def _content(notebook: NotebookNode) -> str:
     return fingerprint(repr([points, *(cell.source for cell in public)]))
 
 
+def _points(notebook: NotebookNode) -> dict[str, float]:
+    marks = (cell.metadata.get("nbgrader", {}) for cell in notebook.cells)
+    return {x["grade_id"]: x["points"] for x in marks if "points" in x}
+
+
+def _with_points(notebook: NotebookNode, points: dict[str, float], lesson: str) -> NotebookNode:
+    changed = copy.deepcopy(notebook)
+    for marks in (cell.metadata.get("nbgrader", {}) for cell in changed.cells):
+        if "points" in marks:
+            marks.points = points.get(marks.grade_id, marks.points)
+    if _points(changed) != _points(notebook):
+        renumber(changed, lesson)
+    return changed
+
+
 def compile_own_lesson(script: Path, name: str) -> NotebookNode:
     """It notes its content, by which `build` can tell later whether someone has edited it."""
     notebook = compile_lesson(script, name=name, strict=False)
-    notebook.metadata.gradschool.built = _content(notebook)
+    notebook.metadata.gradschool.update(built=_content(notebook), built_points=_points(notebook))
     return notebook
 
 
@@ -62,16 +78,18 @@ def build_in_class(classroom: Classroom, scripts: list[Path], *, write: bool, na
             continue
         if path.exists():
             present = nbformat.read(classroom.master_path(classroom.lesson(script.stem)), as_version=4)
-            if _content(fresh) in (
-                built := present.metadata.get("gradschool", {}).get("built"),
-                _content(present),
-            ):
+            about = present.metadata.get("gradschool", {})
+            built, built_points = about.get("built"), about.get("built_points", {})
+            if _content(fresh) in (built, _content(present)):
                 continue
-            if built != _content(present):
+            if built != _content(_with_points(present, built_points, script.stem)):
                 raise UserError(
                     f"{path} was not built from {script.name}, or has been edited since.\n"
                     f"Nothing was changed. To replace it, first run `gradschool drop {script.stem}`."
                 )
+            # What `gradschool points` set stays, unless the script now has other points there too.
+            same = dict(_points(fresh).items() & built_points.items())
+            fresh = _with_points(fresh, {x: y for x, y in _points(present).items() if x in same}, script.stem)
         give_seed(fresh.cells, seed)
         stale[path] = fresh
     for path, notebook in stale.items() if write else []:

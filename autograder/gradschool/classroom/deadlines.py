@@ -82,7 +82,11 @@ def require_student(classroom: Classroom, student: str) -> None:
 def unknown_student(student: str, known: list[str]) -> UserError:
     near = [x for x in known if student and student.casefold() in x.casefold()]
     near = near or difflib.get_close_matches(student, known)
-    advice = f"Did you mean {' or '.join(near[:3])}?" if near else "Add them with `gradschool roster`."
+    advice = (
+        f"Did you mean {' or '.join(near[:3])}?"
+        if near
+        else "If they belong in it, add them with `gradschool roster`."
+    )
     return UserError(f"The class has no student {student!r}. {advice}")
 
 

@@ -53,7 +53,11 @@ class StudentStatus:
 
 def student_statuses(classroom: Classroom, lesson: str) -> list[StudentStatus]:
     """One for everyone the class knows of, with late penalties as they are now. Nothing is written."""
-    state, students = classroom.state(), classroom.known_students()
+    state = classroom.state()
+    # A partner who handed in nothing is not in a gradebook that was lost and made again.
+    students = sorted(
+        {*classroom.known_students(), *(x for pair in state.lessons[lesson].pairs for x in pair)}
+    )
     with classroom.gradebook() as book:
         reader = _StatusReader(classroom, LessonGradebook(book, classroom, lesson), lesson, students)
         found = {student: reader.status_of(student) for student in students}
@@ -71,7 +75,7 @@ def student_statuses(classroom: Classroom, lesson: str) -> list[StudentStatus]:
                 partners = [x for x in members if x != member]
                 found[member] = replace(shared, student=member, flags=flags, notes=notes, partners=partners)
     for pair in state.lessons[lesson].pairs:
-        found |= _shared_by_pair(classroom, [found[x] for x in pair if x in found])
+        found |= _shared_by_pair(classroom, [found[x] for x in pair])
     teams = state.teams
     return [x for student, x in sorted(found.items()) if student not in teams or x.status != MISSING]
 

@@ -167,14 +167,18 @@ def due(
 
 def extend(
     lesson: LessonArgument,
-    student: Annotated[str, typer.Argument(help="As in the export.")],
+    student: Annotated[
+        str, typer.Argument(help="Their id in the export, login, email address or full name.")
+    ],
     days: Annotated[float, typer.Argument(min=0, max=3650, help="From the due date. 0 withdraws it.")],
 ) -> None:
     """Give a student more time, before or after they hand in."""
     from gradschool.classroom.deadlines import describe, grant_extension
+    from gradschool.lms.people import students_named
 
     classroom = this_class()
     name = classroom.lesson(lesson)
     with classroom.locked():
-        grant_extension(classroom, name, student, days)
+        found = students_named(classroom.state(), classroom.known_students(), [student])
+        grant_extension(classroom, name, found[student] or student, days)
     print("\n  ".join(map(printable, describe(classroom, name))))

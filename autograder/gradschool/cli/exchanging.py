@@ -45,10 +45,14 @@ def roster(
         lessons = list(dict.fromkeys(map(classroom.lesson, pairs)))
         with classroom.locked():
             entered = enter_pairs(classroom, lessons, sheet)
-        print(f"Pairs for {', '.join(lessons)}: {len(entered)}. They replace any earlier ones.")
-        return print(
-            listing("Each gets the same grade and feedback", [", ".join(x) for x in entered]), end=""
-        )
+        print(f"Pairs for {', '.join(lessons)}: {len(entered.pairs)}. They replace any earlier ones.")
+        for heading, lines in {
+            "Each gets the same grade and feedback": [", ".join(x) for x in entered.pairs],
+            "Listed with no partner, so graded alone": entered.alone,
+            "Not in this file, so they no longer share a grade": [", ".join(x) for x in entered.ended],
+        }.items():
+            print(listing(heading, lines), end="")
+        return
     with classroom.locked():
         known, listed = set(classroom.known_students()) - classroom.state().teams, read_roster(sheet)
         students = add_roster(classroom, listed)
@@ -85,6 +89,7 @@ def collect(
     for heading, lines in {
         "Resubmitted; the earlier work is in superseded/": result.outcomes[submission_store.RESUBMITTED],
         "Older than the work already here, so kept in superseded/": result.outcomes[submission_store.OLDER],
+        "The same files with a new submission time, which a late penalty now uses": result.retimed,
         "Marked late": [student for student, receipt in receipts.items() if receipt.late],
         "Need a look": [f"{student}: {text}" for student, x in receipts.items() for text in x.problems],
         OLD_ZONE: result.in_old_zone,

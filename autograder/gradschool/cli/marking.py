@@ -85,6 +85,8 @@ def _import(classroom: "Classroom", lesson: str, paths: list[Path], overwrite: b
         if x.answer.scores.score is not None and x.marking.mark != x.answer.marking.mark
     ]
     print(listing("Scores that changed", changed), end="")
-    waiting = {x.folder for x in student_statuses(classroom, lesson) if x.status == NEEDS_MARKING}
+    waiting = {
+        x.folder for x in student_statuses(classroom, lesson) if x.status == NEEDS_MARKING or x.outdated
+    }
     print(f"  Submissions that still need marking: {len(waiting)}.")
     warn(reader.warnings)

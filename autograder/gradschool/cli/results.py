@@ -100,7 +100,8 @@ def export(
             if total or exercises
             else by_lesson(rows)
         )
-        return _deliver(table.encode(errors="replace"), output)
+        _deliver(table.encode(errors="replace"), output)
+        return print(printable(f"Wrote {output}.")) if output else None
     if total or exercises:
         raise UserError("--total and --exercises make a table of their own. Leave out --format.")
     if not (sheet := sheet or (output if output and output.is_file() else None)):

@@ -41,6 +41,10 @@ def init(
         "  gradschool grade\n"
         "Keep source/ and gradebook.db to yourself: they hold the solutions and the hidden inputs."
     )
+    if sample:
+        print(
+            listing("Made-up files, for lesson 01", sorted(x.name for x in folder.glob("sample-*"))), end=""
+        )
 
 
 def _start_next_term(old: Path, folder: Path) -> None:

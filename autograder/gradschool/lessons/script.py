@@ -33,6 +33,9 @@ def read_script(script: Path) -> list[ScriptCell]:
         raise UserError(
             f"{script.name} is a notebook. Make a script of it: jupytext --to py:percent {script.name}"
         )
+    if "\ufffd" in text and "\ufffd".encode() not in script.read_bytes():
+        line = text.partition("\ufffd")[0].count("\n") + 1
+        raise UserError(f"{script.name}, line {line}: this is not UTF-8. Save the file as UTF-8.")
     try:
         nodes = jupytext.reads(text, fmt="py:percent").cells
     except Exception as error:

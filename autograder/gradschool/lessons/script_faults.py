@@ -194,7 +194,11 @@ class _Reader:
 
     def _answer(self, cell: ScriptCell, exercise: _Exercise) -> None:
         source, written = cell.node.source, cell.node.cell_type == "markdown"
-        problem = "a Markdown answer, and only that, has a mark scheme in its prompt."
+        problem = (
+            f"its prompt needs a rubric, from `{cells.BEGIN_RUBRIC}` to `{cells.END_RUBRIC}`."
+            if written
+            else "the prompt has a mark scheme, so its answer must be a Markdown cell."
+        )
         agrees = self._require(exercise.written in (None, written), cell, problem)
         if not agrees:
             exercise.written = None

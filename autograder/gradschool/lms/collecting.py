@@ -16,7 +16,7 @@ from gradschool.lms.formats import Roster
 from gradschool.lms.owners import Owners
 from gradschool.lms.rosters import read_roster
 from gradschool.lms.sorting import PLAIN, StudentUpload, UploadSorter
-from gradschool.lms.submission_store import SubmissionStore, receipt_for
+from gradschool.lms.submission_store import UNCHANGED, SubmissionStore, receipt_for
 from gradschool.submission.identify_lesson import identify_lesson
 from gradschool.submission.reading import Unreadable, parse, read_file
 
@@ -32,6 +32,8 @@ class Collection:
     missing: list[str] = field(default_factory=list)
     # Neither on a roster nor seen before: perhaps a known student under another name, or no student.
     new_students: list[str] = field(default_factory=list)
+    # The same files as before, with another submission time.
+    retimed: list[str] = field(default_factory=list)
     in_old_zone: list[str] = field(default_factory=list)
     skipped_rows: list[str] = field(default_factory=list)
     # The members of each; and those whom an earlier collection had given a team's work.
@@ -95,7 +97,10 @@ def _store(
         handed_in = max(filter(None, (row.handed_in for row in owners.rows_of(folder))), default=None)
         store = SubmissionStore(classroom, folder, lesson)
         new = receipt_for(upload, handed_in, state.timezone)
+        old_time = receipts[folder].time if folder in receipts else ""
         outcome, receipts[folder] = store.decide(upload, new, receipts.get(folder))
+        if outcome == UNCHANGED and old_time and old_time != receipts[folder].time:
+            result.retimed.append(folder)
         result.outcomes[outcome].append(folder)
         result.receipts[folder] = receipts[folder]
         arrivals += [(store, upload, receipts[folder])] * (receipts[folder] is new)

@@ -54,7 +54,7 @@ def _final(written: WrittenFeedback, made: FeedbackZip) -> list[StudentStatus]:
     waiting = [x for x in found if x.entry and x.score is None]
     made.remarks["Not in the zip, since their work needs marking"] = [x.student for x in waiting]
     found = [x for x in found if not x.entry or x.score is not None]
-    made.remarks["In the zip, but with a warning"] = [
+    made.remarks["Their grade has a warning"] = [
         f"{x.student}: {' '.join(x.flags)}" for x in found if x.flags
     ]
     return found

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from gradschool.classroom.deadlines import unknown_student
@@ -10,13 +11,22 @@ from gradschool.classroom.folder import Classroom
 from gradschool.classroom.gradebook import LessonGradebook
 from gradschool.classroom.penalties import Penalties
 from gradschool.errors import UserError
-from gradschool.lms.people import Person, StudentMatcher
+from gradschool.lms.people import students_named
 from gradschool.lms.plain import ID_HEADINGS
 from gradschool.lms.sheets import Sheet
 
 _GROUP_HEADINGS = ("pair", "group", "team", "group_name")
 # Canvas's export of a group set has the first two.
 _MEMBER_HEADINGS = ("canvas_user_id", "login_id", *ID_HEADINGS, "email address")
+
+
+@dataclass(frozen=True)
+class EnteredPairs:
+    pairs: list[list[str]]
+    # In the file, but with no partner.
+    alone: list[str]
+    # The earlier pairs that the file lacks.
+    ended: list[list[str]]
 
 
 def _named_groups(sheet: Sheet, known: Collection[str]) -> list[list[str]]:
@@ -38,14 +48,12 @@ def _is_a_place_in_a_pair(heading: str) -> bool:
     return bool(re.fullmatch(r"(?:student|partner|member)[ _]?(?:id)?[ _]?[1-9ab]?", heading, re.IGNORECASE))
 
 
-def enter_pairs(classroom: Classroom, lessons: Sequence[str], path: Path) -> list[list[str]]:
+def enter_pairs(classroom: Classroom, lessons: Sequence[str], path: Path) -> EnteredPairs:
     """They replace the pairs that those lessons had."""
     state, sheet = classroom.state(), Sheet(path)
     known = sorted(set(classroom.known_students()) - state.teams)
     named = _named_groups(sheet, known)
-    matcher = StudentMatcher(state, known)
-    owners = {login: student for student, logins in state.logins.items() for login in logins}
-    found = {x: matcher.find([Person(x)])[0] or owners.get(x.casefold()) for group in named for x in group}
+    found = students_named(state, known, (x for group in named for x in group))
     problems = [str(unknown_student(name, known)) for name, student in found.items() if not student]
     groups = [list(dict.fromkeys(filter(None, map(found.get, group)))) for group in named]
     pairs = [group for group in groups if len(group) > 1]
@@ -58,8 +66,14 @@ def enter_pairs(classroom: Classroom, lessons: Sequence[str], path: Path) -> lis
         for student in members
         if student in uses
     ]
+    if found and not pairs and not problems:
+        problems.append(
+            "Nobody has a partner. Write the students of a pair on one line, with a comma between them."
+        )
     if problems:
         raise UserError("\n  ".join([f"Nothing was changed. In {path}:", *problems[:30]]))
+    earlier = {frozenset(x): x for lesson in lessons for x in state.lessons[lesson].pairs}
+    ended = [x for members, x in earlier.items() if not any(members.issubset(pair) for pair in pairs)]
     for lesson in lessons:
         state.lessons[lesson].pairs = pairs
     classroom.save_state(state)
@@ -67,4 +81,4 @@ def enter_pairs(classroom: Classroom, lessons: Sequence[str], path: Path) -> lis
         for lesson in lessons:
             # A partner's extension now counts.
             Penalties(classroom, LessonGradebook(book, classroom, lesson), lesson).store()
-    return pairs
+    return EnteredPairs(pairs, [x for group in groups for x in group if x not in uses], ended)

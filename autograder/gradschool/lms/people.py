@@ -48,6 +48,13 @@ def _keys(person: Person) -> list[str]:
     return list(dict.fromkeys(_key(name) for name in (*person.aliases, person.name) if name))
 
 
+def students_named(state: ClassState, known: Iterable[str], names: Iterable[str]) -> dict[str, str | None]:
+    """For names that an instructor has typed: an id, a login, an email address or a full name."""
+    matcher = StudentMatcher(state, known)
+    owners = {login: student for student, logins in state.logins.items() for login in logins}
+    return {x: matcher.find([Person(x)])[0] or owners.get(x.casefold()) for x in names}
+
+
 class StudentMatcher:
     def __init__(self, state: ClassState, students: Iterable[str]) -> None:
         self._accounts, self._aliases, self._logins = state.accounts, state.aliases, state.logins

@@ -27,6 +27,7 @@ from classes import (
 )
 from commands import refusal, say
 from gradschool.cells import Role, marker_of
+from gradschool.classroom.folder import Classroom
 from lesson_runner import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_workers")]
@@ -154,6 +155,25 @@ def test_build_in_a_class_adds_a_lesson_and_replaces_only_its_own_work(root):
         (scripts / f"{name}.py").write_text(text, "utf-8")
         assert "has been edited since" in refusal(root, "build", name[:2])
     assert snapshot(root / "source") == before
+
+
+def test_points_that_were_set_by_command_stay_through_a_build(root):
+    script = root / "course/lessons/20_mine.py"
+    script.parent.mkdir(parents=True)
+    script.write_text(text := (ROOT / "course/lessons/01_graph.py").read_text("utf-8"), "utf-8")
+    say(root, "build")
+    for exercise in ("cube_slope", "rotate"):
+        say(root, "points", "20", exercise, "7")
+    for points in (8, 9):
+        script.write_text(re.sub(r'(exercise="rotate" points=)\d+', rf"\g<1>{points}", text), "utf-8")
+        say(root, "build")
+        now = {x.name: x.points for x in Classroom.containing(root).masters["20_mine"].graded}
+        assert (now["cube_slope"], now["rotate"]) == (7, points)
+
+
+def test_a_script_in_another_encoding_is_refused_with_its_line(root):
+    (root / "mine.py").write_bytes("# %% [markdown]\n# # 22 · Title\n".encode("cp1252"))
+    assert "line 2: this is not UTF-8" in refusal(root, "add", "mine.py")
 
 
 def test_remove_keeps_a_copy_and_says_what_went(root):

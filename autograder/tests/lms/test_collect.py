@@ -452,7 +452,9 @@ def test_a_resubmission_with_the_old_worksheet_is_flagged_until_a_fresh_one_come
     collect(root, {moodle_file("Al", 1): "a"}, *worksheet(root, (1, "Al", "a@x")), "--timezone", "UTC")
     assert "gives its old time" in collect(root, {moodle_file("Al", 1): "b"}, "--roster", "sheet.csv")
     fresh = worksheet(root, (1, "Al", "a@x"), time=SUNDAY)
-    assert "old time" not in collect(root, {moodle_file("Al", 1): "b"}, *fresh)
+    said = collect(root, {moodle_file("Al", 1): "b"}, *fresh)
+    assert ("old time" in said, "new submission time" in said) == (False, True)
+    assert "new submission time" not in collect(root, {moodle_file("Al", 1): "b"}, *fresh)
     assert stored(root)["Al/timestamp.txt"] == b"2027-01-17 09:00:00.000000 UTC"
     dayless = worksheet(root, (1, "Al", "a@x"), time="17 January 2027")
     assert "with certainty" in refusal(root, "collect", "2", "../download.zip", *dayless)

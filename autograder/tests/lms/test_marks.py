@@ -189,7 +189,9 @@ def test_a_mark_for_an_answer_that_has_changed_is_refused(root):
     assert "Run `gradschool grade`" in refused(root, old["wrong"] | {"mark": "2"})
     grade(root)
     assert "has changed since this sheet" in refused(root, old["wrong"] | {"mark": "2"})
-    take_in(root, old["Ζωή"] | {"mark": "2"}, old["007"] | {"mark": "2"})
+    said = take_in(root, old["Ζωή"] | {"mark": "2"}, old["007"] | {"mark": "2"})
+    assert "row 3 (007): The answer to `answer_the_asker` has changed" in said
+    assert "need marking: 2." in said
     assert "has changed since it was marked" in exported(root)["007"]["notes"]
     again = sheet(root)["007"]
     assert (again["mark"], again["notes"][:18]) == ("", "It had a mark of 2")
@@ -235,3 +237,27 @@ def test_a_tests_score_is_changed_with_a_reason_and_can_be_given_back(root):
     assert score(root, "007") == f"{FULL + 3}"
     say(root, "feedback", "2")
     assert "by hand" not in feedback_text(root, "007")
+
+
+def test_an_old_row_with_no_version_does_not_keep_its_mark_for_a_new_answer(root):
+    row = {"student_id": "wrong", "exercise": "flip_backward", "mark": "0.5", "comment": "Half."}
+    take_in(root, row)
+    hand_in(root, "wrong", solved())
+    grade(root)
+    assert "passed over" in take_in(root, row)
+    assert "Use a fresh sheet" in refused(root, row | {"comment": "Half right."})
+    assert "has changed since it was marked" in exported(root)["wrong"]["notes"]
+    take_in(root, row | {"mark": "none", "comment": ""})
+    after = sheet(root, "--exercise", "flip_backward")["wrong"]
+    assert (after["mark"], after["comment"]) == ("", "")
+
+
+@pytest.mark.parametrize("typed", ["", "None"])
+def test_a_comment_can_be_withdrawn_but_not_by_a_sheet_that_never_had_it(root, typed):
+    first = sheet(root)["007"] | {"mark": "1"}
+    take_in(root, first | {"comment": "Too short."})
+    take_in(root, first)
+    take_in(root, {x: y for x, y in sheet(root)["007"].items() if x != "comment"})
+    assert sheet(root)["007"]["comment"] == "Too short."
+    take_in(root, sheet(root)["007"] | {"mark": "3", "comment": typed, "marker": "ta2"})
+    assert [sheet(root)["007"][x] for x in ("mark", "comment")] == ["3", ""]

@@ -66,7 +66,23 @@ def test_all_that_is_wrong_with_the_list_is_said_and_nothing_changes(root):
     message = pair(root, "ann,cy\nann,di\nbob,twobobb_102\n", refusal)
     assert f"{ANN} is in 2 pairs" in message
     assert f"Did you mean {BOB}" in message
+    assert "Nobody has a partner" in pair(root, "ann\nbob\n", refusal)
     assert Classroom.containing(root).state().lessons[LESSON].pairs == [[ANN, BOB]]
+
+
+def test_a_new_list_says_who_lost_their_partner(root):
+    pair(root, "ann,bob")
+    said = " ".join(pair(root, "cy,di\nann\n").split())
+    assert f"graded alone: {ANN}" in said
+    assert f"no longer share a grade: {ANN}, {BOB}" in said
+
+
+def test_a_partner_keeps_the_grade_when_the_gradebook_is_lost(root):
+    hand_in(root, BOB, solved())
+    pair(root, "ann,bob")
+    (root / "gradebook.db").unlink()
+    grade(root)
+    assert exported(root)[ANN]["auto_score"] == str(FULL)
 
 
 def test_both_get_the_grade_the_feedback_and_an_extension(root):
@@ -81,7 +97,7 @@ def test_both_get_the_grade_the_feedback_and_an_extension(root):
         CY: "",
         DI: "",
     }
-    say(root, "extend", "2", ANN, "2")
+    say(root, "extend", "2", "ann@x.test", "2")
     filled = say(root, "export", "--format", "canvas", "--sheet", "canvas.csv", stdout_only=True)
     assert [x.rpartition(",")[2] for x in filled.splitlines()[2:]] == ["31", "31", "", ""]
     assert formgrader(root).generate_feedback(LESSON)["success"]

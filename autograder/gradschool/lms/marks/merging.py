@@ -23,15 +23,25 @@ def merged(
     # A row that was added by hand was not written from the gradebook, so it knew of no mark.
     before = version or present._replace(mark=mark_digest(None), comment=comment_digest(""))
     same_mark = mark_digest(given.mark) == present.mark
-    if same_mark and given.comment == now.comment and (before.answer != present.answer or not has_mark):
+    repeats = same_mark and given.comment == now.comment
+    # Only a row that showed the new answer can keep the old mark for it.
+    is_old = before.answer != present.answer or (not version and answer.outdated)
+    if repeats and (is_old or not has_mark):
+        if has_mark and answer.outdated:
+            warn(
+                f"The answer to {name} has changed since this mark was given, so the row was passed over. "
+                "Mark the new answer in a fresh sheet."
+            )
         return None
     if before.answer != present.answer:
         raise UserError(
             f"The answer to {name} has changed since this sheet was written. "
             "Delete the row, and mark the new answer in a fresh sheet."
         )
-    if not version and not answer.verdict and not (same_mark and not answer.outdated):
-        raise UserError(f"It has no version, so it is not known which answer to {name} was marked.")
+    if not version and (answer.outdated if same_mark else not answer.verdict):
+        raise UserError(
+            f"It has no version, so it is not known which answer to {name} was marked. Use a fresh sheet."
+        )
     if same_mark:
         given = replace(given, mark=now.mark)
     if overwrite:

@@ -53,7 +53,7 @@ class MarksReader:
         self._by_name = {x.folder: x for x in statuses} | {x.student: x for x in statuses}
         self._by_digest = {student_digest(name): x for name, x in self._by_name.items()}
         self._seen: dict[tuple[str, str], Change] = {}
-        self._encoding = "utf-8"
+        self._encoding, self._has_comments = "utf-8", False
         self.problems: list[str] = []
         self.warnings: list[str] = []
 
@@ -80,7 +80,7 @@ class MarksReader:
         names = [x.casefold() for x in head.cells]
         if twice := [x[0] for x in _HEADINGS.values() if sum(map(names.count, x)) > 1]:
             raise UserError(f"{path} has two columns for {twice[0]}. Rename or delete one.")
-        self._encoding, typed = sheet.encoding, ""
+        self._encoding, self._has_comments, typed = sheet.encoding, columns["comment"] is not None, ""
         for row in (x for x in sheet.rows if x.number > head.number and x.cells != head.cells):
             cells = {name: _plain(row[column]) for name, column in columns.items()}
             place = f"{path.name}, row {row.number}"
@@ -125,10 +125,13 @@ class MarksReader:
         ):
             version = None
         mark = _mark(cells["mark"], answer) if has_mark else now.mark
-        if (
-            not comment
-            or comment.split() == now.comment.encode(self._encoding, "replace").decode(self._encoding).split()
-        ):
+        was_in_the_row = self._has_comments and version and version.comment == Version.of(answer).comment
+        # The reason for changing a test's score goes when the change does.
+        is_needless = answer.verdict and has_mark and mark is None
+        as_saved = now.comment.encode(self._encoding, "replace").decode(self._encoding)
+        if comment.casefold() == _WITHDRAWN or (not comment and (was_in_the_row or is_needless)):
+            comment = ""
+        elif not comment or comment.split() == as_saved.split():
             comment = now.comment
         given = merged(
             answer,
