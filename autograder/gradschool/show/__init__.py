@@ -6,6 +6,7 @@ from gradschool.show.explorers import routes, vector_jacobian
 from gradschool.show.graphs import graph
 from gradschool.show.grids import Grid, grids, tensors
 from gradschool.show.images import images
+from gradschool.show.loss_scale import loss_scale_explorer
 from gradschool.show.padding import pad_explorer
 from gradschool.show.passes import backward_stepper
 from gradschool.show.pictures import Picture
@@ -28,6 +29,7 @@ __all__ = [
     "grids",
     "images",
     "lines",
+    "loss_scale_explorer",
     "pad_explorer",
     "progress",
     "routes",
