@@ -31,6 +31,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import clip_grad_norm_
 from torch.utils.checkpoint import checkpoint
+from torch.utils.module_tracker import ModuleTracker
 
 from gradschool import check, show
 from gradschool.check import data_parallel
@@ -62,7 +63,8 @@ def fine_tune(call):
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    return f"loss {losses[0]:.2f} -> {losses[-1]:.2f}, norm of the adapter's second matrix {adapter[1].weight.norm():.2f}"
+    size = adapter[1].weight.norm()
+    return f"loss {losses[0]:.2f} -> {losses[-1]:.2f}, norm of the adapter's second matrix {size:.2f}"
 
 
 print("no checkpoint:", fine_tune(lambda f, h: f(h)))
@@ -95,7 +97,7 @@ for use_reentrant in (True, False):
 #
 # The **non-reentrant** checkpoint records the usual graph in the first run. It uses saved-tensor hooks, from lesson 07, to discard the saved tensors and to recompute them later.
 #
-# A Function gets a node only if one of its **arguments** is a tensor that requires grad. The adapter's weights are not arguments: `f` finds them by itself. Choose each case in the menu, and look for `adapter` in the graph.
+# A Function gets a node only if one of its **arguments** is a tensor that requires grad. The adapter's weights are not arguments: `f` finds them by itself. In the next cell, `f` multiplies its input by a vector `adapter`. Choose each case in the menu, and look for `adapter` in the graph.
 
 # %%
 # Demo: three graphs of the same computation
@@ -116,7 +118,12 @@ show.explore(lambda case: graphs[case], case=list(graphs))
 # %% [markdown]
 # In the first case `adapter` is not in the graph, but it gets its gradient from the inner backward pass. In the second case there is no node, so no inner pass ever runs. That is our bug: the embedding is frozen, so its output does not require grad.
 #
-# The first and third cases show two repairs. You can make the input require grad, which is what some libraries do for you. The better repair is **`use_reentrant=False`**, which PyTorch recommends. You will still meet the reentrant checkpoint in existing code, so it is worth understanding.
+# The first and third cases show two repairs. You can make the input require grad, which is what some libraries do for you. The better repair is **`use_reentrant=False`**, which PyTorch recommends. You will still meet the reentrant checkpoint in existing code, so it is worth understanding. From here on, we use a short name for each kind.
+
+# %%
+# Set-up: checkpoints
+reentrant_checkpoint = partial(checkpoint, use_reentrant=True)
+non_reentrant_checkpoint = partial(checkpoint, use_reentrant=False)
 
 # %% [markdown] exercise="adapter_is_reached" points=2 minutes=9
 # ### Predict which adapters get a gradient
@@ -127,12 +134,9 @@ show.explore(lambda case: graphs[case], case=list(graphs))
 #
 # Hint 2: Work from the inside out. A Function looks only at its direct arguments, and it does not know what `f` will do with them. If it has a node, its backward reaches everything that `f` uses.
 
+
 # %%
-# Set-up: checkpoints
-reentrant_checkpoint = partial(checkpoint, use_reentrant=True)
-non_reentrant_checkpoint = partial(checkpoint, use_reentrant=False)
-
-
+# Set-up: adapter_programs
 def run_adapter_programs(n):
     x, adapter, other = torch.ones(n), nn.Linear(n, n), nn.Linear(n, n)
     programs = {
@@ -201,7 +205,7 @@ def test(t):
 #
 # `Recompute.apply(f, *args)` is a reentrant checkpoint. `args` are one or more tensors. Some of them may not require grad, such as an index, and `f` may ignore some. `f` returns one tensor, and uses no random numbers.
 #
-# `forward` is given. Write `backward`, so that every gradient is the same as without the checkpoint. That includes the `.grad` of parameters that `f` uses but does not get as arguments. Unlike in lesson 03, you may call autograd here. Remember that autograd does not record while `backward` runs, unless you use `torch.enable_grad()`.
+# `forward` is given. Write `backward`, so that every gradient is the same as without the checkpoint. That includes the `.grad` of parameters that `f` uses but does not get as arguments. You may call autograd here. It does not record while `backward` runs, except inside `with torch.enable_grad():`.
 #
 # Hint 1: A saved argument still has its `grad_fn`. If you run `f` on it and start a backward pass, where does that pass stop? And how many arguments does `forward` have, after `ctx`?
 #
@@ -447,15 +451,15 @@ def test(t):
             self.register_buffer("constant", t.tensor([2]))
             self.register_buffer("total", t.tensor([0, 0, 0]))
             self.compute, self.generator, self.cache = compute, torch.Generator().manual_seed(0), []
-            self.recording = []
+            self.runs = []
 
         def noise(self, h):
             return torch.rand(h.shape, generator=self.generator, dtype=h.dtype)
 
         def forward(self, h):
-            if not self.recording:
+            if not self.runs:
                 made.append(self)
-            self.recording.append(torch.is_grad_enabled())
+            self.runs.append("again" if ModuleTracker().is_bw else torch.is_grad_enabled())
             return self.compute(self, h * self.gain + self.shift, h)
 
     def case(compute, safe, kind, message, frozen=False, rows=4):
@@ -510,10 +514,9 @@ def test(t):
         "a block with no state and no random numbers. Do both experiments use the same upstream gradient? "
         "Does one add to the `.grad` of the other? Does your `except` hide an error in your own code?",
     )
-    runs = [block.recording for block in made]
-    t.require([False, True] not in runs, "reentrant", "it tests the reentrant checkpoint, not the other one.")
-    again = "no block runs a second time, so there is no backward pass through a checkpoint."
-    t.require(any(len(run) > 1 for run in runs), "not_checkpointed", again)
+    repeated = [block.runs[block.runs.index("again") - 1] for block in made if "again" in block.runs]
+    t.require(repeated, "not_checkpointed", "no block runs again in backward, so no checkpoint is tested.")
+    t.require(any(repeated), "reentrant", "it tests the reentrant checkpoint, and not the non-reentrant one.")
     masks = "a block with dropout, which is safe. Do both experiments draw the same random numbers?"
     case(dropout, True, "seeds_differ", masks)
     case(plain, True, "frozen_parameter", "a safe block that has a frozen parameter.", frozen=True)
@@ -560,7 +563,7 @@ def test(t):
 # Answer: noisy_layers
 def noisy_layers(layers, x, generator, norms):
     def block(layer, h):
-        norms.append(h.detach().norm().item())
+        norms.append(h.detach().norm())
         noise = torch.rand(h.shape, generator=generator).to(h)
         return layer(h * noise)
 
@@ -577,7 +580,7 @@ def noisy_layers(layers, x, generator, norms):
         return layer(h * noise)
 
     for layer in layers:
-        norms.append(x.detach().norm().item())
+        norms.append(x.detach().norm())
         noise = torch.rand(x.shape, generator=generator).to(x)
         x = checkpoint(block, layer, x, noise, use_reentrant=False)
     return x
@@ -592,7 +595,7 @@ def noisy_layers(layers, x, generator, norms):
 def test(t):
     def without_checkpoints(layers, x, generator, norms):
         for layer in layers:
-            norms.append(x.detach().norm().item())
+            norms.append(x.detach().norm())
             x = layer(x * torch.rand(x.shape, generator=generator).to(x))
         return x
 
@@ -640,7 +643,7 @@ def test(t):
             len(got.norms) <= len(expected.norms), "logged_twice", "`norms` has too many entries.", count
         )
         t.require(len(got.norms) == len(expected.norms), "wrong_log", "`norms` has too few entries.", count)
-        same = t.tensor([float(norm) for norm in got.norms]).allclose(t.tensor(expected.norms))
+        same = torch.allclose(*(t.tensor(list(map(float, run.norms))) for run in (got, expected)))
         t.require(same, "wrong_log", "`norms` should get the norm of each layer's input, before the noise.")
         state = "afterwards, `generator` is not in the state that it would have without checkpoints."
         t.require(got.state.equal(expected.state), "generator_moved", state)
@@ -682,8 +685,12 @@ with torch.autocast("cpu", dtype=torch.bfloat16):
 with show.error():
     y.sum().backward()
 
+print("\nwith backward() inside the block:")
+with torch.autocast("cpu", dtype=torch.bfloat16):
+    Project.apply(x, weight).sum().backward()
+
 # %% [markdown]
-# Autocast was on in `forward`, so the result is `bfloat16`. A gradient has the dtype of its tensor, just as it has its shape, so `grad_y` is `bfloat16` too. But the Function saved the original `float32` tensors. And `backward()` was called after the `with` block, as PyTorch recommends, so nothing converts them.
+# Autocast was on in `forward`, so the result is `bfloat16`. A gradient has the dtype of its tensor, just as it has its shape, so `grad_y` is `bfloat16` too. But the Function saved the original `float32` tensors. Its `backward` runs under autocast only if `backward()` is called inside the `with` block. PyTorch recommends calling it after the block, and then nothing converts the saved tensors.
 #
 # PyTorch has a pair of decorators for this. `custom_fwd` notes whether autocast is on, and `custom_bwd` runs `backward` in the same state.
 
@@ -714,12 +721,15 @@ print("weight.grad:", weight.grad.dtype)
 
 # %%
 # Demo: a float32 result, with the precision of bfloat16
-a = torch.tensor([[101.0]])
+a, b = torch.tensor([[101.0]]), torch.tensor([[10200.0]])
 with torch.autocast("cpu", dtype=torch.bfloat16):
-    print("under autocast:       ", (a @ a - torch.tensor([[10200.0]])))
-    print("with .float() first:  ", (a.float() @ a.float() - torch.tensor([[10200.0]])))
+    for label, result in {"a @ a - b": a @ a - b, "with .float()": a.float() @ a.float() - b}.items():
+        print(f"{label:14}{result.item():6}  {result.dtype}")
     with torch.autocast("cpu", enabled=False):
-        print("autocast switched off:", (a @ a - torch.tensor([[10200.0]])))
+        print(f"{'autocast off':14}{(a @ a - b).item():6}")
+
+# %% [markdown]
+# The product was rounded to `bfloat16`. The subtraction then gave a `float32` result, because `b` is `float32`. Calling `.float()` does not help, because autocast converts the inputs of `@` back to 16 bits.
 
 # %% [markdown] exercise="distances_in_float32" points=3 minutes=16
 # ### Keep a Function in float32
@@ -846,10 +856,8 @@ def test(t):
 def fit(scaled):
     torch.manual_seed(0)
     model, x = nn.Linear(4, 1), torch.randn(32, 4)
-    optimizer, scaler = (
-        torch.optim.SGD(model.parameters(), lr=0.1),
-        torch.amp.GradScaler("cpu", enabled=scaled),
-    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    scaler = torch.amp.GradScaler("cpu", enabled=scaled)
     for _ in range(30):
         optimizer.zero_grad()
         with torch.autocast("cpu", dtype=torch.float16):
@@ -866,7 +874,7 @@ show.lines(
     {"scaler off": list(fit(scaled=False)), "scaler on": list(fit(scaled=True))},
     xlabel="step",
     ylabel="loss",
-    alt="With the scaler off, the loss falls to zero within 20 steps. With the scaler on, it stays where it began.",
+    alt="With the scaler off, the loss falls almost to zero. With it on, the loss does not move.",
 )
 
 # %% [markdown]
@@ -888,7 +896,7 @@ torch.manual_seed(0)
 show.loss_scale_explorer(1e-7 * (3 * torch.randn(2000)).exp())
 
 # %% [markdown]
-# The best scale is the largest one that causes no overflow, and it changes during training. So the scaler finds it by trial. The next cell follows one weight, whose true gradient is 3, through two steps. In the second step, the gradient overflows.
+# The best scale is the largest one that causes no overflow, and it changes during training. So the scaler finds it by trial. The next cell follows one weight through two steps. In the second step, the scaled gradient is too large for `float16`.
 
 # %%
 # Demo: what each method of the scaler does
@@ -980,21 +988,21 @@ def test(t):
 
         def __init__(self):
             super().__init__()
-            self.first, self.second = nn.Parameter(torch.zeros(())), nn.Parameter(torch.zeros(()))
+            self.a, self.b = nn.Parameter(torch.zeros(())), nn.Parameter(torch.zeros(()))
             self.events, self.upstream = [], []
 
         def forward(self, batch):
             if not self.events:
-                self.old_gradient = self.second.grad is not None and bool(self.second.grad != 0)
+                self.old_gradient = self.b.grad is not None and bool(self.b.grad != 0)
             self.events.append("forward")
-            loss = self.first * batch[0] + self.second * batch[1]
+            loss = self.a * batch[0] + self.b * batch[1]
             loss.register_hook(
                 lambda grad: self.events.append("backward") or self.upstream.append(grad.item())
             )
             return loss
 
         def weights(self):
-            return torch.stack([self.first, self.second]).detach()
+            return torch.stack([self.a, self.b]).detach()
 
     def clipped(gradient, max_norm):
         return gradient * min(1, max_norm / gradient.norm())
@@ -1095,12 +1103,12 @@ def test(t):
 # %% [markdown]
 # ## An optimizer with the wrong parameters
 #
-# Backward fills the `.grad` of the tensors that the **model** used. `step()` changes the tensors that the **optimizer** was given when it was made. Nothing checks that these are the same objects. The next cell makes an optimizer, changes the model in one of five ways, and then takes a step.
+# You add an adapter to a model, or unfreeze a layer, and it never trains, although it has a gradient. Backward fills the `.grad` of the tensors that the **model** used. `step()` changes the tensors that the **optimizer** was given when it was made. Nothing checks that these are the same objects. The next cell makes an optimizer, changes the model in one of five ways, and then takes a step.
 
 
 # %%
 # Demo: a gradient, but no step
-def step_after(change, frozen=False):
+def step_after(change, frozen):
     model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1).requires_grad_(not frozen))
     optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], lr=0.1)
     change(model)
@@ -1111,13 +1119,15 @@ def step_after(change, frozen=False):
     return f"last layer has a gradient: {bias.grad is not None}, and changes: {not bias.equal(before)}"
 
 
-print("add a layer:          ", step_after(lambda model: model.append(nn.Linear(1, 1))))
-print("unfreeze a layer:     ", step_after(lambda model: model.requires_grad_(), frozen=True))
-print(
-    "load with assign=True:", step_after(lambda model: model.load_state_dict(model.state_dict(), assign=True))
-)
-print("load without it:      ", step_after(lambda model: model.load_state_dict(model.state_dict())))
-print("change the dtype:     ", step_after(lambda model: model.double()))
+changes = {
+    "add a layer": lambda model: model.append(nn.Linear(1, 1)),
+    "unfreeze a layer": lambda model: model.requires_grad_(),
+    "load with assign=True": lambda model: model.load_state_dict(model.state_dict(), assign=True),
+    "load without it": lambda model: model.load_state_dict(model.state_dict()),
+    "change the dtype": lambda model: model.double(),
+}
+for label, change in changes.items():
+    print(f"{label:22}", step_after(change, frozen=label == "unfreeze a layer"))
 
 # %% [markdown]
 # In the first three cases, the model has a trainable parameter that the optimizer never got. With `assign=True`, the new parameters even have the same names and values as the old ones, but they are other objects. The last two changes keep the same objects, and are safe.
@@ -1282,7 +1292,7 @@ show.lines(
     },
     xlabel="steps",
     ylabel="kB of tensors that total holds",
-    alt="With no backward, a sum of losses holds 20 kB more at each step. After backward, or with item, it holds none.",
+    alt="With no backward, the sum holds 20 kB more at each step. The other two lines stay at zero.",
 )
 
 # %% [markdown]
@@ -1435,7 +1445,14 @@ show.grids(show.Grid("the layer returned", true_output), show.Grid("recorded", r
 #
 # A hook stays on its module until you call `remove()` on the **handle** that you got when you registered it. If you forget, the hook runs at every later step, and a list like `recorded` keeps every graph alive.
 #
-# There are hooks for the backward pass too. The next cell puts four kinds on one layer, and uses that layer **twice**.
+# There are hooks for the backward pass too. The next cell puts all four of these kinds on one layer, and uses that layer **twice**.
+#
+# | Kind | Registered on | It is given |
+# |:--|:--|:--|
+# | forward hook | a module | the module, its inputs and its output |
+# | full backward hook | a module | the module, and the gradients of its inputs and of its outputs |
+# | tensor hook, as in lesson 07 | any tensor that requires grad | that tensor's gradient |
+# | post-accumulate hook | a leaf, such as a parameter | the leaf, once its `.grad` is updated |
 
 # %%
 # Demo: when each kind of hook runs
@@ -1581,7 +1598,7 @@ def test(t):
 #
 # `DistributedDataParallel` (DDP) trains one model in several processes, usually one for each GPU. Each process has a copy of the model and its own part of the batch. During backward, DDP averages the gradients over the processes, so that all copies take the same step. The number of a process is its **rank**, and the number of processes is the **world size**.
 #
-# One process is enough to see DDP's errors. `with_gloo(program)` runs `program(dist)` with the real `torch.distributed` as `dist`. It uses gloo, PyTorch's communication library for CPUs, and connects to no other computer.
+# One process is enough to see DDP's errors. `with_gloo(program)` runs `program(dist)` with the real `torch.distributed` as `dist`. It uses gloo, PyTorch's communication library for CPUs, and connects to no other computer. You do not need to read how it is set up.
 
 
 # %%
@@ -1620,8 +1637,8 @@ class ThreeLayers(nn.Module):
 
 # %%
 # Demo: a layer that is never used
-def two_steps(compute, dist, **options):
-    model = DistributedDataParallel(ThreeLayers(compute), **options)
+def two_steps(compute, dist):
+    model = DistributedDataParallel(ThreeLayers(compute))
     for step in (1, 2):
         model(torch.ones(1, 2)).sum().backward()
         print(f"step {step} is done")
@@ -1634,7 +1651,7 @@ def skips_b(a, b, c, x):
 with_gloo(partial(two_steps, skips_b))
 
 # %% [markdown]
-# The first step seems to work, and the second fails before it has computed anything. Here is another program, which uses `b` in two reentrant checkpoints.
+# The first step seems to work, and the second fails before it has computed anything. The indices 2 and 3 in the message are positions in `model.parameters()`: the weight and the bias of `b`. Here is another program, which uses `b` in two reentrant checkpoints.
 
 
 # %%
@@ -1873,7 +1890,9 @@ show.tensors(
 #
 # `GatherRows.apply(x, dist)` joins the `x` of all processes along dimension 0, in the order of their ranks. `x` has the same shape in every process. Each process then computes its own loss from the result, and all of them run backward.
 #
-# Write `backward`. In each process, `x` must get the gradient of the **sum of all the processes' losses**. (DDP divides by the world size later.) Do not change `grad_y`, which may not be contiguous. `dist` has `get_rank()`, `get_world_size()`, `all_gather`, `all_reduce` and `reduce_scatter`, with the same arguments as in `torch.distributed`. In the test's messages, entry `r` of `xs`, `grads_y` and `result` belongs to process `r`.
+# Write `backward`. In each process, `x` must get the gradient of the **sum of all the processes' losses**. (DDP divides by the world size later.) Do not change `grad_y`, which may not be contiguous.
+#
+# `dist` has `get_rank()`, `get_world_size()` and the two calls in the table above. It also has `reduce_scatter`, if you know that one. Their arguments are those of `torch.distributed`. In the test's messages, entry `r` of `xs`, `grads_y` and `result` belongs to process `r`.
 #
 # Hint 1: How many copies of this process's `x` exist after the forward pass, and in which rows of each result? What does lesson 02 say about a value that is read several times?
 #
@@ -2003,18 +2022,18 @@ def test(t):
 # %% [markdown]
 # ## The rule
 #
-# 1. Code that runs again must do the same again. Use `use_reentrant=False`, keep state and side effects outside the checkpoint, and compare one step with and without it.
+# 1. Checkpointed code runs twice, and must do the same both times. Use `use_reentrant=False`, keep state and side effects outside the checkpoint, and compare one step with and without it.
 # 2. Know what `.grad` holds at each line: accumulate, unscale, clip, step, update. Make the optimizer last, and keep only detached copies from one step to the next.
-# 3. A falling loss proves little. After a step, check that every trainable parameter has a gradient and has changed. Do that before you set an option that removes an error.
+# 3. A falling loss proves little. After a few steps, check that every trainable parameter has a gradient and has changed. Do that before you set an option that removes an error.
 #
-# The features were new, but most of the causes were the four topics of this course:
+# The features were new, but many of the causes were the four main topics of this course:
 #
 # | Topic | Where it came back |
 # |:--|:--|
 # | Gradients through indexing | The backward of `all_gather` is a sum over the copies, and then a slice. A row of an output is a view, and keeps all of its memory |
 # | One gradient for each argument of a Function | A reentrant checkpoint is a Function. It sees only its arguments, and `f` needs a slot too |
 # | A gradient has its input's shape | It has its input's dtype too, which matters under autocast. A process gets back only its own rows of the gathered gradient |
-# | In-place writes and the version counter | The check can miss a write inside a checkpoint, a write to a tensor that a hook recorded, and the write of `all_reduce` |
+# | In-place writes and the version counter | A later layer can overwrite what a hook recorded. The version check can miss a write inside a checkpoint, and the write of `all_reduce` |
 #
 # In PyTorch's documentation: [`torch.utils.checkpoint`](https://docs.pytorch.org/docs/stable/checkpoint.html), [Automatic mixed precision examples](https://docs.pytorch.org/docs/stable/notes/amp_examples.html), [`torch.optim`](https://docs.pytorch.org/docs/stable/optim.html), [Module hooks](https://docs.pytorch.org/docs/stable/notes/modules.html#module-hooks), [The design of DDP](https://docs.pytorch.org/docs/stable/notes/ddp.html), [Collective functions](https://docs.pytorch.org/docs/stable/distributed.html#collective-functions).
 #

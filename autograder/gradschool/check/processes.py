@@ -77,7 +77,7 @@ class Process:
         # gloo takes the memory for one dense block, and silently writes to the wrong entries of any other.
         if not tensor.is_contiguous() and tensor.stride() != torch.empty_like(tensor).stride():
             raise ValueError("Tensors must be contiguous")
-        # The real write does not change the version counter either.
+        # The real sum does not change the version counter either.
         tensor.data.copy_(_reduced(self._exchange("all_reduce", tensor), op))
         return _Work() if async_op else None
 

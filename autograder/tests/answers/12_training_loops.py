@@ -341,6 +341,30 @@ def checkpoint_is_safe(make_block, x):
     return all(map(torch.allclose, got, expected))
 
 
+# %% checkpoint_is_safe: passed
+# Copies one block, and asks a spare one for the output's shape.
+def checkpoint_is_safe(make_block, x):
+    import copy
+
+    original = make_block()
+    with torch.no_grad():
+        upstream = torch.randn(make_block()(x).shape)
+
+    def results(call):
+        block, leaf = copy.deepcopy(original), x.clone().requires_grad_()
+        torch.manual_seed(0)
+        y = call(block, leaf)
+        y.backward(upstream)
+        return [leaf.grad, *(p.grad for p in block.parameters() if p.requires_grad), *block.buffers()]
+
+    expected = results(lambda block, h: block(h))
+    try:
+        got = results(partial(checkpoint, use_reentrant=False))
+    except RuntimeError:
+        return False
+    return all(map(torch.allclose, got, expected))
+
+
 # %% checkpoint_is_safe: false_alarm
 # Each experiment draws its own upstream gradient.
 def checkpoint_is_safe(make_block, x):

@@ -54,7 +54,7 @@ def collectives(dist):
     seen["all_gather"] = list(map(described, parts))
     for name in ("SUM", "AVG", "MAX", "MIN", "PRODUCT"):
         dist.all_reduce(tensor=(total := x.clone()), op=getattr(dist.ReduceOp, name))
-        seen[name] = described(total)
+        seen[name] = total.tolist()
     dist.all_reduce(transposed := x.clone().T, async_op=True).wait()
     seen["transposed"] = described(transposed)
     dist.reduce_scatter(output=(own := torch.empty(3)), input_list=list(x))
