@@ -552,7 +552,7 @@ def test(t):
 #
 # `noisy_layers` multiplies the input of each layer by noise from `generator`. Before that, it appends the norm of that input to the list `norms`. The result is right, but the gradients are wrong, and after backward the list is too long.
 #
-# Repair it. After a forward and a backward pass, the result, the gradients, `norms` and the state of `generator` must all be as they would be with no checkpoints. Every layer must still be checkpointed. `x` may or may not require grad.
+# Repair it. After a forward and a backward pass, the result, the gradients, `norms` and the state of `generator` must all be as they would be with no checkpoints. Every layer must still be checkpointed. `x` may or may not require grad. In the test's messages, `weights` holds the matrix of each layer.
 #
 # Hint 1: Which lines of `block` do something different, or something more, when they run a second time?
 #
@@ -633,7 +633,7 @@ def test(t):
         )
         repeats = all(a.shape == b.shape and a.allclose(b) for a, *_, b in got.inputs)
         t.require(
-            repeats, "second_run_differs", "in its second run, a layer gets another input than in its first."
+            repeats, "second_run_differs", "a layer gets different inputs in its first and second runs."
         )
         t.function(lambda x, weights: trial(noisy_layers, x, weights, **options).gradients)(
             x=x, weights=weights, expect=expected.gradients
@@ -717,7 +717,7 @@ print("weight.grad:", weight.grad.dtype)
 # %% [markdown]
 # Our `backward` returned `bfloat16` gradients, and autograd converted each one to the dtype of its input.
 #
-# The decorators are right when 16 bits are enough. But `bfloat16` keeps only two or three decimal digits, and a `float32` result does not prove that they were not lost on the way. In the next cell, the exact answer is 1.
+# The decorators are right when 16 bits are enough. But `bfloat16` keeps only two or three decimal digits. A result can be `float32` and still have lost its other digits in an earlier step. In the next cell, the exact answer is 1.
 
 # %%
 # Demo: a float32 result, with the precision of bfloat16

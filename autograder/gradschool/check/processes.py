@@ -19,7 +19,7 @@ class ProcessMismatch(RuntimeError):
     """Real processes would wait for each other until their time ran out, or crash."""
 
 
-class ReduceOp(Enum):
+class _Op(Enum):
     SUM = "sum"
     AVG = "mean"
     MAX = "amax"
@@ -27,9 +27,9 @@ class ReduceOp(Enum):
     PRODUCT = "prod"
 
 
-def _reduced(tensors: list[Tensor], op: ReduceOp) -> Tensor:
+def _reduced(tensors: list[Tensor], op: _Op) -> Tensor:
     """By its name, so that a member of the real `ReduceOp` works too."""
-    return getattr(torch.stack(tensors), ReduceOp[op.name].value)(0)
+    return getattr(torch.stack(tensors), _Op[op.name].value)(0)
 
 
 class _Call(NamedTuple):
@@ -52,7 +52,7 @@ class _Work:
 class Process:
     """What `torch.distributed` is to one process. There is only the default group."""
 
-    ReduceOp = ReduceOp
+    ReduceOp = _Op
 
     def __init__(self, rank: int, world_size: int, completed: list[list[Tensor]]) -> None:
         self._rank, self._world_size, self._completed = rank, world_size, iter(completed)
@@ -72,7 +72,7 @@ class Process:
         return _Work() if async_op else None
 
     def all_reduce(
-        self, tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: None = None, async_op: bool = False
+        self, tensor: Tensor, op: _Op = _Op.SUM, group: None = None, async_op: bool = False
     ) -> _Work | None:
         # gloo takes the memory for one dense block, and silently writes to the wrong entries of any other.
         if not tensor.is_contiguous() and tensor.stride() != torch.empty_like(tensor).stride():
@@ -85,7 +85,7 @@ class Process:
         self,
         output: Tensor,
         input_list: list[Tensor],
-        op: ReduceOp = ReduceOp.SUM,
+        op: _Op = _Op.SUM,
         group: None = None,
         async_op: bool = False,
     ) -> _Work | None:
