@@ -130,6 +130,30 @@ def hidden_from_compiler(function: Any) -> Any:
     return function
 
 
+@contextmanager
+def default_compiler_settings() -> Iterator[None]:
+    """Of those that decide whether code is compiled, and what it saves."""
+    with (
+        _find(f"{COMPILER_MODULE}.config:patch")(disable=False, suppress_errors=False),
+        _find("torch._functorch.config:patch")(activation_memory_budget=1.0, aggressive_recomputation=False),
+    ):
+        yield
+
+
+def error_behind(error: BaseException) -> BaseException:
+    """The compiler wraps an error from the code that it traces in several of its own."""
+    if not type(error).__module__.startswith(COMPILER_MODULE):
+        return error
+    inner = error.__cause__ or error.__context__
+    while inner and inner.__cause__:
+        inner = inner.__cause__
+    return error_behind(inner) if inner else error
+
+
+def fake_tensor_mode() -> Any:
+    return _find("torch._subclasses.fake_tensor:FakeTensorMode")()
+
+
 def in_forward_mode() -> bool:
     return _forward_mode_level(torch.autograd.forward_ad) >= 0
 
@@ -164,10 +188,33 @@ function_of = _reader("torch.autograd:Function._backward_cls", "_forward_cls")
 _CUSTOM_OPERATORS = _find("torch._library.custom_ops:OPDEFS")
 
 
-def custom_operator_function(name: str) -> Any:
-    """The function that `torch.library.custom_op` was put on, for `mine::triple` or just `triple`."""
+def parts_of_operator(operator: torch.library.CustomOpDef) -> tuple[Any, Any, Any]:
+    """Its kernel, its `setup_context` and its backward. The last two may be `None`."""
+    return operator._init_fn, operator._setup_context_fn, operator._backward_fn
+
+
+def schema_of_operator(operator: torch.library.CustomOpDef) -> Any:
+    return schema_of(operator._opoverload)
+
+
+def has_kernel_for(operator: torch.library.CustomOpDef, device_type: str) -> bool:
+    return not {None, device_type}.isdisjoint(operator._backend_fns)
+
+
+def replaced_name(operator: torch.library.CustomOpDef) -> str:
+    """Its name, if a later operator has taken that. It is then not safe to call."""
+    return operator._qualname if _CUSTOM_OPERATORS.get(operator._qualname) is not operator else ""
+
+
+def custom_operator_named(name: str) -> Any:
+    """What `torch.library.custom_op` returned, for `mine::triple` or just `triple`; or `None`."""
     found = (x for key, x in list(_CUSTOM_OPERATORS.items()) if name in (key, key.partition("::")[2]))
-    return getattr(next(found, None), "_init_fn", None)
+    return next(found, None)
+
+
+def custom_operator_function(name: str) -> Any:
+    """The function that `torch.library.custom_op` was put on."""
+    return getattr(custom_operator_named(name), "_init_fn", None)
 
 
 def custom_operator_behind(function: Any) -> tuple[Any, Any, Any] | None:

@@ -1,8 +1,15 @@
 """Shows the errors and warnings that a demonstration provokes on purpose."""
 
+import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from gradschool.torch_internals import error_behind
+
+# An error from a custom operator names one of torch's own files, by its whole path.
+_MODULE_PATH = re.compile(r" \(with implementation in .*?\)(?=:)")
 
 
 @contextmanager
@@ -11,9 +18,34 @@ def error(expected: type[Exception] = RuntimeError) -> Iterator[None]:
     try:
         yield
     except expected as raised:
-        print(f"{type(raised).__name__}: {raised}")
+        print(f"{type(raised).__name__}: {_MODULE_PATH.sub('', str(raised))}")
     else:
         raise RuntimeError(f"This block was expected to raise {expected.__name__}, and did not.")
+
+
+@contextmanager
+def compiler_error() -> Iterator[None]:
+    """As `error`, but prints only the first line of the error that `torch.compile` ran into."""
+    try:
+        with without_reports():
+            yield
+    except Exception as raised:
+        cause = error_behind(raised)
+        print(f"{type(cause).__name__}: {cause}".partition("\n")[0])
+    else:
+        raise RuntimeError("This block was expected to raise an error, and did not.")
+
+
+@contextmanager
+def without_reports() -> Iterator[None]:
+    """The compiler logs a traceback and warns, and then raises the same error."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)
 
 
 @contextmanager
