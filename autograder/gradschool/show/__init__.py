@@ -1,7 +1,8 @@
 """Pictures and widgets for the lessons."""
 
 from gradschool.show.cameras import two_cameras
-from gradschool.show.errors import error, warned
+from gradschool.show.compiled import compiled_graphs
+from gradschool.show.errors import compiler_error, error, warned
 from gradschool.show.explorers import routes, vector_jacobian
 from gradschool.show.graphs import graph
 from gradschool.show.grids import Grid, grids, tensors
@@ -22,6 +23,8 @@ __all__ = [
     "Grid",
     "Picture",
     "backward_stepper",
+    "compiled_graphs",
+    "compiler_error",
     "error",
     "explore",
     "gradient_path",
