@@ -12,7 +12,7 @@ from torch.fx import Graph, Node
 from gradschool.show.pictures import ACCENT, FAINT, INK, TINT, WARM, WARM_TINT, Canvas, Picture, text_width
 
 _ROW, _BOX, _TOP, _PADDING, _GAP = 30, 24, 26, 8, 44
-_AGAIN = "  # again"
+_STEP, _AGAIN = "call_function", "  # again"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def _trace(f: Callable[..., Any], arguments: tuple[Tensor, ...], recompute: bool
 
 def _written(value: Any, names: Mapping[str, str]) -> str:
     if isinstance(value, Node):
-        return names.get(value.name, value.name)
+        return names.get(value.name, "constant")
     if isinstance(value, list | tuple):
         return f"[{', '.join(_written(part, names) for part in value)}]"
     return getattr(value, "__name__", str(value)).removesuffix(".default")
@@ -67,7 +67,7 @@ def _lines(graph: Graph, names: Mapping[str, str], unreturned: int, earlier: set
     for node in graph.nodes:
         if node.op == "placeholder" and node.name not in earlier:
             lines.append(_Line(node, f"input {_written(node, names)}"))
-        elif node.op == "call_function":
+        elif node.op == _STEP:
             again = node.name in earlier
             lines.append(_Line(node, _statement(node, names) + _AGAIN * again, again))
         elif node.op == "output":
@@ -85,40 +85,66 @@ def _draw_column(canvas: Canvas, left: float, title: str, lines: list[_Line]) ->
         if line.recomputed:
             canvas.box(left, top, width, _BOX, fill=WARM_TINT, stroke=WARM, weight=1.5, dashed=True)
         else:
-            canvas.box(left, top, width, _BOX, stroke=INK if line.node.op == "call_function" else FAINT)
-        canvas.text(left + _PADDING, top + _BOX / 2, line.text, bold=line.node.op != "call_function")
+            canvas.box(left, top, width, _BOX, stroke=INK if line.node.op == _STEP else FAINT)
+        canvas.text(left + _PADDING, _middle_of(row), line.text, bold=line.node.op != _STEP)
     return left + width
 
 
-def compiled_graphs(f: Callable[..., Any], /, *arguments: Tensor, recompute: bool = True) -> Picture:
-    """What `torch.compile` makes of `f(*arguments)`. Without `recompute`, it saves what eager mode would."""
-    forward, backward = _trace(f, arguments, recompute)
-    in_forward = {node.name for node in forward.nodes}
-    saved = [node for node in backward.find_nodes(op="placeholder") if node.name in in_forward]
-    incoming = [node.name for node in backward.find_nodes(op="placeholder") if node not in saved]
+def _names(f: Callable[..., Any], forward: Graph, backward: Graph) -> dict[str, str]:
+    """torch names a value after its operator, which gives lines such as `sin_1 = sin(sin)`."""
     inputs = [node.name for node in forward.find_nodes(op="placeholder")]
     names = dict(zip(inputs, inspect.signature(f).parameters, strict=False))
-    names |= {name: f"grad_{i}" if incoming[1:] else "grad_y" for i, name in enumerate(incoming)}
-    names |= {name: "written" for name in in_forward if name == "auto_functionalized_v2"}
-    first, second = _lines(forward, names, len(saved), set()), _lines(backward, names, 0, in_forward)
+    for graph, op, prefix in [
+        (forward, _STEP, "h"),
+        (backward, "placeholder", "grad_y"),
+        (backward, _STEP, "g"),
+    ]:
+        new = [node.name for node in graph.nodes if node.op == op and node.name not in names]
+        numbered = op == _STEP or len(new) > 1
+        names |= {name: prefix + str(number) * numbered for number, name in enumerate(new, start=1)}
+    return names
 
-    canvas, labels = Canvas(), [_written(node, names) for node in saved]
-    right = _draw_column(canvas, 0, "forward graph", first)
-    left, width = right + _GAP, max(map(text_width, ["saved", *labels])) + 3 * _PADDING
+
+def _draw_saved(
+    canvas: Canvas, right: float, saved: Mapping[Node, str], first: list[_Line], second: list[_Line]
+) -> float:
+    """Between the forward graph, whose edge is at `right`, and the backward graph, whose edge it returns."""
+    left, width = right + _GAP, max(map(text_width, ["nothing", *saved.values()])) + _PADDING
     canvas.text(left + width / 2, 8, "saved", centred=True, bold=True)
-    _draw_column(canvas, left + width + _GAP, "backward graph", second)
-    for node, label in zip(saved, labels, strict=True):
-        made = next(row for row, line in enumerate(first) if line.node.name == node.name)
-        y = _TOP + made * _ROW + _BOX / 2
+    if not saved:
+        canvas.text(left + width / 2, _middle_of(0), "nothing", centred=True)
+    for node, label in saved.items():
+        y = _middle_of([line.node.name for line in first].index(node.name))
         canvas.arrow((right, y), (left, y))
         canvas.box(left, y - _BOX / 2, width, _BOX, fill=TINT, stroke=ACCENT, weight=2, radius=_BOX / 2)
         canvas.text(left + width / 2, y, label, centred=True, bold=True)
         for row in (row for row, line in enumerate(second) if line.node in node.users):
-            canvas.arrow((left + width, y), (left + width + _GAP, _TOP + row * _ROW + _BOX / 2))
-    note = f"Saved tensors: {len(saved)}. Operators run again: {sum(x.recomputed for x in second)}."
-    canvas.text(0, _TOP + max(len(first), len(second)) * _ROW + 10, note)
+            canvas.arrow((left + width, y), (left + width + _GAP, _middle_of(row)))
+    return left + width + _GAP
+
+
+def _middle_of(row: int) -> float:
+    return _TOP + row * _ROW + _BOX / 2
+
+
+def compiled_graphs(
+    f: Callable[..., Any], /, *arguments: Tensor, recompute: bool = True, forward_only: bool = False
+) -> Picture:
+    """What `torch.compile` makes of `f(*arguments)`. Without `recompute`, it saves what eager mode would."""
+    forward, backward = _trace(f, arguments, recompute)
+    names, in_forward = _names(f, forward, backward), {node.name for node in forward.nodes}
+    saved = {x: names[x.name] for x in backward.find_nodes(op="placeholder") if x.name in in_forward}
+    first, second = _lines(forward, names, len(saved), set()), _lines(backward, names, 0, in_forward)
     listings = ["; ".join(line.text for line in lines) for lines in (first, second)]
+
+    canvas = Canvas()
+    right = _draw_column(canvas, 0, "forward graph", first)
+    if forward_only:
+        return canvas.picture(f"Forward graph: {listings[0]}.")
+    _draw_column(canvas, _draw_saved(canvas, right, saved, first, second), "backward graph", second)
+    note = f"Saved tensors: {len(saved)}. Recomputed steps: {sum(line.recomputed for line in second)}."
+    canvas.text(0, _middle_of(max(len(first), len(second))), note)
     return canvas.picture(
-        f"Forward graph: {listings[0]}. Saved: {', '.join(labels) or 'nothing'}. "
+        f"Forward graph: {listings[0]}. Saved: {', '.join(saved.values()) or 'nothing'}. "
         f"Backward graph: {listings[1]}. {note}"
     )
