@@ -40,7 +40,7 @@ check.begin()
 # Demo: a model that calls NumPy
 @custom_op("demo::mirror_", mutates_args=())
 def mirror_(x: Tensor) -> None:
-    rows = x.numpy()
+    rows = x.detach().numpy()
     rows[:] = np.flip(rows, -1).copy()
 
 
@@ -140,7 +140,7 @@ print("schema:", torch.library.infer_schema(repeat_kernel, op_name="repeat", mut
 print(repeat(torch.tensor([1.0, 2.0, 3.0]), 2))
 
 # %% [markdown]
-# You can call `custom_op` with the kernel, as here, or use it as a decorator, as for `mirror_`. A second definition with the same name replaces the first, so it is safe to run a cell again.
+# In a schema, `SymInt` stands for `int`. You can call `custom_op` with the kernel, as here, or use it as a decorator, as for `mirror_`. A second definition with the same name replaces the first, so it is safe to run a cell again.
 #
 # This schema also says that the result is a *new* tensor, which shares no memory with an input. PyTorch checks that where it can. It cannot check memory that was shared through NumPy.
 
@@ -164,7 +164,7 @@ print(f"\nThrough NumPy there is no error. x is now {x.tolist()}, at version {x.
 #
 # `numpy_flip_pad`, in the next cell, reverses the last dimension of an array. It then adds `before` zeros at the start of that dimension, and `after` zeros at the end. Either number may be 0.
 #
-# Make `flip_pad` a custom operator whose kernel calls this routine. Name it `"course::flip_pad"`. It must accept an `x` on any device, and must not change it. It returns a new tensor, with the dtype and the device of `x`. It needs no backward yet.
+# Make `flip_pad` a custom operator whose kernel calls this routine. Give it a name that no other operator has, such as `"course::flip_pad"`. It must accept an `x` on any device, and must not change it. It returns a new tensor, with the dtype and the device of `x`. It needs no backward yet.
 #
 # Hint 1: Lesson 02 showed that `torch.flip` makes a copy. Does `np.flip`? What does the routine return when there is no padding?
 #
@@ -308,12 +308,12 @@ with show.error():
 # %% [markdown]
 # The operator has two arguments, and `backward` returned one value. If your message says "expected 3, got 2", your torch is older than 2.14. It also counts an argument that it adds itself, so subtract 1 from both numbers.
 
-# %% [markdown] exercise="flip_fill_formula" points=3 minutes=20
+# %% [markdown] exercise="flip_fill_formula" points=3 minutes=18
 # ### The backward of a flip and a learned pad
 #
 # `flip_fill(x, before, after, fill)` flips and pads like `flip_pad`. But it pads with the value of `fill`, a tensor of shape `()` that the model learns. Complete its `setup_context` and its `backward`, with torch operations and by the rules of lesson 03. Both `x` and `fill` need gradients. `before` and `after` may be 0.
 #
-# Keep the first line of the cell. It defines the operator again on each run, so nothing remains of your earlier attempts.
+# Keep the line that calls `custom_op`. It defines the operator again on each run, so nothing remains of your earlier attempts.
 #
 # Hint 1: The kernel flips first and pads second. In which order must the backward undo those steps? Which entries of the output are copies of `fill`?
 #
@@ -400,9 +400,7 @@ def test(t):
         when=gradient_is(1, lambda g, n, b, a: g[..., :b].sum() + g[..., -a:].sum()),
     )
     names = "the parameters of `setup_context` must be named `ctx`, `inputs` and `output`."
-    t.diagnose(
-        "setup_names", names, when=lambda a: "setup" in str(a.error) and "keyword argument" in str(a.error)
-    )
+    t.diagnose("setup_names", names, when=lambda a: re.search("argument '(ctx|inputs|output)'", str(a.error)))
 
     operators.require_operator(flip_fill)
     case = operators.formula(t, flip_fill, like=expected)
@@ -440,7 +438,9 @@ with show.compiler_error():
 # %% [markdown]
 # To record a graph, the compiler runs your function on **fake tensors**. This is called **tracing**. A fake tensor has a shape, a dtype, a device and strides, but no values. The kernel cannot run on it.
 #
-# So an operator needs a **fake implementation**, or *fake* for short. It takes the same arguments as the kernel. It returns an empty tensor with the shape, dtype, device and strides that the kernel's result would have. Below are a right fake and a wrong one. `torch.compiler.reset()` discards all compiled code, so that the function is traced again.
+# So an operator needs a **fake implementation**, or *fake* for short. It takes the same arguments as the kernel. It returns an empty tensor with the shape, dtype, device and strides that the kernel's result would have. Give it to the operator's method `register_fake`, which also works as a decorator.
+#
+# Below are a wrong fake and a right one. `torch.compiler.reset()` discards all compiled code, so that the function is traced again.
 
 
 # %%
@@ -577,7 +577,7 @@ with show.compiler_error():
 # %% [markdown]
 # Here torch operations could do the same work. But often the library that supplies a fast forward routine also supplies the backward routine, and you want to use both.
 
-# %% [markdown] exercise="take_rows_traced" points=3 minutes=30
+# %% [markdown] exercise="take_rows_traced" points=3 minutes=36
 # ### Compile a backward that calls NumPy
 #
 # `take_rows(table, index)` is the lookup `table[index]`, for a matrix and a vector of row numbers. Its backward calls `numpy_add_rows`, which stands for a fast routine in a library. The gradient is right in eager mode.
@@ -701,9 +701,13 @@ def test(t):
             "number of gradients",
             "a `backward` does not return one value for each argument.",
         ),
-        ("setup_names", "unexpected keyword", "a function gets an argument by a name that it does not have."),
+        (
+            "setup_names",
+            "argument '(ctx|inputs|output)'",
+            "`setup_context` needs the parameter names `ctx`, `inputs` and `output`.",
+        ),
     ]:
-        t.diagnose(kind, message, when=lambda a, text=text: text in str(a.error))
+        t.diagnose(kind, message, when=lambda a, text=text: re.search(text, str(a.error)))
 
     operators.require_operator(take_rows)
     table, index, grad_y = t.floats(4, 2), torch.tensor([2, 0, 2]), t.floats(3, 2)
@@ -753,30 +757,40 @@ def test(t):
 # %% [markdown]
 # ## Declaring a write
 #
-# We can now explain the first example. `mirror_` declared `mutates_args=()`, and it returns nothing. By its own description, it has no effect. Here is the graph that the compiler made of `predict`. For now, read only the left column.
+# We can now explain the first example. `mirror_` declared `mutates_args=()`, and it returns nothing. By its own description, it has no effect. Here is the graph that the compiler made of `predict`, with one step on each line.
 
 # %%
 # Demo: the graph, with the write not declared
-weight, rows = torch.ones(4, requires_grad=True), torch.ones(2, 4)
-show.compiled_graphs(predict, weight, rows)
+show.compiled_graphs(predict, torch.ones(4, requires_grad=True), torch.ones(2, 4), forward_only=True)
 
 # %% [markdown]
-# `mirror_` is not there. A compiler removes any step that has no effect. The repair is `mutates_args=["x"]`.
-#
+# `mirror_` is not there. A compiler removes any step that has no effect. The repair is to name `x` in `mutates_args`. We also add `device_types="cpu"`, which says that this kernel is only for the CPU: NumPy cannot write to the memory of a GPU.
+
+
+# %%
+# Demo: the first example, repaired
+@custom_op("demo::declared_mirror_", mutates_args=["x"], device_types="cpu")
+def declared_mirror_(x: Tensor) -> None:
+    rows = x.detach().numpy()
+    rows[:] = np.flip(rows, -1).copy()
+
+
+def repaired_predict(weight, rows):
+    pixels = rows.clone()
+    declared_mirror_(pixels)
+    return (pixels * weight).sum(-1)
+
+
+weight, _, validation = train(torch.compile(repaired_predict, backend="aot_eager"))
+print(f"validation loss: {validation[-1]:.2f}")
+show.tensors({"weight, compiled": weight.round(decimals=1)})
+
+# %% [markdown]
 # The declaration matters in eager mode too. A write through NumPy does not change the version counter of lesson 05. PyTorch increases the counter of each argument in `mutates_args`, and of no other. Below, `exp` saves its output, and the operator then overwrites it.
 
 
 # %%
 # Demo: the write, with and without its declaration
-def mirror_kernel(x: Tensor) -> None:
-    rows = x.numpy(force=True)
-    rows[:] = np.flip(rows, -1).copy()
-
-
-undeclared = custom_op("demo::undeclared", mirror_kernel, mutates_args=(), device_types="cpu")
-declared = custom_op("demo::declared", mirror_kernel, mutates_args=["x"], device_types="cpu")
-
-
 def gradient_after(write):
     x = torch.tensor([1.0, 2.0, 3.0]).log().requires_grad_()
     y = x.exp()
@@ -786,18 +800,18 @@ def gradient_after(write):
 
 
 print("no write:  ", gradient_after(lambda y: None))
-print("undeclared:", gradient_after(undeclared))
+print("undeclared:", gradient_after(mirror_))
 print("declared:   ", end="")
 with show.error():
-    gradient_after(declared)
+    gradient_after(declared_mirror_)
 
 # %% [markdown]
-# The declaration turns a wrong gradient into the usual version error. (`device_types="cpu"` says that this kernel is only for the CPU. On a GPU, it would write to a copy.)
+# The declaration turns a wrong gradient into the usual version error.
 
 # %% [markdown] exercise="track_writes_declared" points=2 minutes=10
 # ### Declare exactly the writes
 #
-# `track_kernel` keeps some statistics of a layer's activations. The compiled model gives other statistics than the eager one. Leave the kernel as it is, and repair `mutates_args`.
+# `track_kernel` keeps some statistics of a layer's activations. Its author has declared only the most obvious write. Leave the kernel as it is, and repair `mutates_args`.
 #
 # List every argument that the kernel can write to, on any input. List no others: a false declaration causes a version error wherever that tensor was saved.
 #
@@ -874,11 +888,11 @@ def test(t):
 # Demo: autograd does not record a declared write
 x, grad_h = torch.ones(3, requires_grad=True), torch.tensor([1.0, 2.0, 3.0])
 h = x.clone()
-declared(h)
+declared_mirror_(h)
 print("the history of h:", h.grad_fn.name())
 print("the gradient:    ", torch.autograd.grad(h, x, grad_h)[0], "but a flip should give", grad_h.flip(0))
 with show.error():
-    declared.register_autograd(lambda ctx, grad_y: grad_y.flip(-1))
+    declared_mirror_.register_autograd(lambda ctx, grad_y: grad_y.flip(-1))
 
 # %% [markdown]
 # So use an operator that writes only for tensors that need no gradient, such as data, statistics and caches. An operator that needs a backward must be **functional**: it returns new tensors, and changes none of its inputs.
@@ -1239,7 +1253,7 @@ def test(t):
 show.compiled_graphs(lambda x: F.pad(x.flip(0), (1, 2)), torch.ones(3, requires_grad=True))
 
 # %% [markdown]
-# The backward graph is what you would write by hand. It crops, by a pad with negative widths, and then flips.
+# The backward graph is what you would write by hand. It crops, by a pad with negative widths, and then flips. (To print the two graphs in your own program, set the environment variable `TORCH_LOGS=aot_graphs`.)
 #
 # Usually the backward graph also needs tensors from the forward graph. In eager mode, each operator saves what it needs. The compiler sees both graphs, so it has a choice: it can save a tensor, or **recompute** it from another one, like the checkpoints of lesson 08.
 #
@@ -1274,9 +1288,9 @@ def draw_graphs(function, recompute):
 show.explore(draw_graphs, function=list(functions), recompute=[True, False])
 
 # %% [markdown]
-# `torch.compile` has recomputation on. It follows these rules:
+# Without recomputation, three sines save three tensors, as in eager mode. With it, they save one. `torch.compile` has recomputation on. Its main rules are these:
 #
-# - It recomputes cheap steps, such as views, plain copies and arithmetic on each entry. It prefers to save an *input*, which is in memory already.
+# - It recomputes cheap steps, such as plain copies and arithmetic on each entry. It prefers to save an *input* or a view of one, which is in memory already.
 # - It does not recompute a matrix product, which costs a lot.
 # - It does not recompute a custom operator, whose cost it does not know.
 #
@@ -1293,30 +1307,23 @@ def count_and_scale(x, calls):
     calls.add_(1)
     h = 2 * x
     h.sub_(1)
-    h.exp_()
+    h.div_(3)
     return h
 
 
-show.compiled_graphs(count_and_scale, torch.ones(3, requires_grad=True), torch.zeros(()))
+show.compiled_graphs(count_and_scale, torch.ones(3, requires_grad=True), torch.zeros(()), forward_only=True)
 
 # %% [markdown]
-# `sub_` and `exp_` have become `sub` and `exp`. The caller must see the write to `calls`, so one `copy_` at the end puts the new value there. A declared write by a custom operator is replaced in the same way.
-
+# `sub_` and `div_` have become `sub` and `div`. The caller must see the write to `calls`, so one `copy_` at the end puts the new value there. A declared write by a custom operator is replaced in the same way.
 
 # %%
-# Demo: the first example, with the write declared
-def predict_declared(weight, rows):
-    pixels = rows.clone()
-    declared(pixels)
-    return pixels * weight
-
-
-show.compiled_graphs(predict_declared, torch.ones(4, requires_grad=True), torch.ones(2, 4))
+# Demo: the graph of the first example, repaired
+show.compiled_graphs(repaired_predict, torch.ones(4, requires_grad=True), torch.ones(2, 4), forward_only=True)
 
 # %% [markdown]
-# `auto_functionalized` runs the operator on a copy, and returns that copy. Later steps use its result, so the compiler can no longer remove it.
+# `auto_functionalized` runs the operator on a copy. It returns the operator's result, here `None`, and then the copy. Later steps use that copy, so the compiler can no longer remove the operator.
 #
-# Do version errors disappear, then? No. The backward pass is traced *with* the version check. So a write that is an error in eager mode is still an error, and now it is raised by the forward pass.
+# Do version errors disappear, then? No. The backward pass is traced *with* the version check. So overwriting the saved output of `exp` is still an error, and now the forward pass raises it.
 
 # %%
 # Demo: a version error during tracing
@@ -1351,7 +1358,7 @@ show.compiled_graphs(scaled, torch.rand(3, 3), torch.rand(3, 3, requires_grad=Tr
 # %% [markdown]
 # Eager mode saves the result of `x.sin()`, which nobody changes. The compiled function saves `x`, and recomputes the sine.
 
-# %% [markdown] exercise="refill_verdicts" points=2 minutes=9
+# %% [markdown] exercise="refill_verdicts" points=2 minutes=8
 # ### Predict where a refilled batch raises an error
 #
 # Each function below is given to `refill_then_backward`, once as it is and once compiled. Only `w` requires grad. `custom_copy` is a custom operator that returns a copy of its input.
@@ -1504,7 +1511,7 @@ sine = torch.compile(lambda x: x.sin().sum(), backend="aot_eager")
 with show.error():
     gradient.sum().backward()
 
-# %% [markdown] exercise="probe_losses_compiled" points=3 minutes=18
+# %% [markdown] exercise="probe_losses_compiled" points=3 minutes=14
 # ### Compile two losses that are trained separately
 #
 # A *probe* is a small model that is trained on the features of an encoder, to measure how useful they are. It must not train the encoder. `compile_losses` returns a function that computes the loss of each.
@@ -1608,7 +1615,7 @@ def test(t):
 # %% [markdown]
 # ## The same four topics
 #
-# Both a custom operator and a compiled function are Functions that PyTorch generates for you. So nearly every bug in this lesson is one that you had met before.
+# To autograd, a custom operator is a Function that PyTorch has generated for you, and so is a compiled graph. So nearly every bug in this lesson is one that you have met before.
 #
 # | Topic | With a custom operator | In compiled code |
 # |:--|:--|:--|
