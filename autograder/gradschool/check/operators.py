@@ -36,20 +36,33 @@ def declared_writes(operator: CustomOpDef) -> set[str]:
     return {x.name for x in arguments if x.alias_info and x.alias_info.is_write}
 
 
-@contextmanager
-def calls_of(name: str, namespace: dict[str, Any]) -> Iterator[list[tuple[Any, ...]]]:
-    """Collects the arguments of each call of a global function."""
-    function, calls = namespace[name], []
+def watched(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """For a routine in a set-up cell, so that `calls_of` can tell whether an answer uses it."""
+    records: list[list[tuple[Any, ...]]] = []
 
+    @wraps(routine)
     def noting(*arguments: Any, **keywords: Any) -> Any:
-        calls.append((*arguments, *keywords.values()))
-        return function(*arguments, **keywords)
+        for calls in records:
+            calls.append((*arguments, *keywords.values()))
+        return routine(*arguments, **keywords)
 
-    namespace[name] = noting
+    vars(noting)["records"] = records
+    return noting
+
+
+@contextmanager
+def calls_of(routine: Any) -> Iterator[list[tuple[Any, ...]]]:
+    """Collects the arguments of each call of a `watched` routine."""
+    if not hasattr(routine, "records"):
+        detail = "Remove your own definition, and run the set-up cell again."
+        raise Failure(
+            "routine_replaced", detail, message="the routine from the set-up cell has been replaced."
+        )
+    routine.records.append([])
     try:
-        yield calls
+        yield routine.records[-1]
     finally:
-        namespace[name] = function
+        routine.records.pop()
 
 
 class _CopiesToCpu(internals.DispatchMode):
