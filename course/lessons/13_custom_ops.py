@@ -162,7 +162,7 @@ print(f"\nThrough NumPy there is no error. x is now {x.tolist()}, at version {x.
 # %% [markdown] exercise="flip_pad_operator" points=2 minutes=16
 # ### Wrap a NumPy flip-and-pad
 #
-# `numpy_flip_pad`, in the next cell, reverses the last dimension of an array. It then adds `before` zeros at the start of that dimension, and `after` zeros at the end. Either number may be 0.
+# `numpy_flip_pad`, in the next cell, reverses the last dimension of an array. It then adds `before` zeros at the start of that dimension, and `after` zeros at the end. Either number may be 0. (Its decorator only lets the test see when it is called.)
 #
 # Make `flip_pad` a custom operator whose kernel calls this routine. Give it a name that no other operator has, such as `"course::flip_pad"`. It must accept an `x` on any device, and must not change it. It returns a new tensor, with the dtype and the device of `x`. It needs no backward yet.
 #
@@ -173,6 +173,7 @@ print(f"\nThrough NumPy there is no error. x is now {x.tolist()}, at version {x.
 
 # %%
 # Set-up: numpy_flip_pad
+@operators.watched
 def numpy_flip_pad(array, before, after):
     flipped = np.flip(array, -1)
     if before == after == 0:
@@ -225,7 +226,7 @@ def test(t):
         t.call(flip_pad, x=t.floats(3), before=1, after=2)
     operators.require_operator(flip_pad)
     case = t.function(flip_pad, like=expected)
-    with operators.calls_of("numpy_flip_pad", globals()) as calls:
+    with operators.calls_of(numpy_flip_pad) as calls:
         case(x=t.floats(2, 3), before=1, after=2)
     t.require(calls, "routine_not_used", "the kernel does not call `numpy_flip_pad`.")
     case(x=t.floats(2, 3), before=0, after=0)
@@ -459,7 +460,7 @@ for label, fake in {"wrong": lambda x, times: torch.empty_like(x), "right": repe
     print(f"compiled, with {label} fake:", torch.compile(mean_of_copies, backend="aot_eager")(x))
 
 # %% [markdown]
-# With the wrong fake, `y.shape[0]` was 3 during tracing, and the compiler wrote that number into the graph. The kernel then returned 6 entries, and nothing compared the two. Eager mode never runs the fake, so no test in eager mode can find this bug.
+# With the wrong fake, `y.shape[0]` was 3 during tracing, and the compiler wrote that number into the graph. The kernel then returned 6 entries, and nothing compared the two. Eager mode never runs the fake, so a model that is right there can still have this bug.
 
 # %% [markdown] exercise="to_blocks_fake" points=2 minutes=16
 # ### Describe a result without computing it
@@ -556,7 +557,7 @@ for step in (1, 2):
     y.sum().backward()
 
 # %% [markdown]
-# Your Python code ran only while the function was being compiled, on a kind of tensor that has no values. The real backward passes ran the recorded graph. So after you edit a `backward`, call `torch.compiler.reset()`, or the old graph may still be used.
+# The Python code ran only once, while the function was being compiled. It got a `FunctionalTensor`, which here wraps a fake tensor and has no values. The real backward passes ran the recorded graph. So after you edit a `backward`, call `torch.compiler.reset()`, or the old graph may still be used.
 #
 # It also follows that `backward` cannot read values. This one is right in eager mode:
 
@@ -600,6 +601,7 @@ def take_rows_fake(table, index):
     return table.new_empty(index.shape[0], table.shape[1])
 
 
+@operators.watched
 def numpy_add_rows(rows, index, count):
     """A matrix of `count` rows of zeros, with each `rows[i]` added to its row `index[i]`."""
     total = np.zeros((count, rows.shape[1]), dtype=rows.dtype)
@@ -712,7 +714,7 @@ def test(t):
     operators.require_operator(take_rows)
     table, index, grad_y = t.floats(4, 2), torch.tensor([2, 0, 2]), t.floats(3, 2)
     once = t.differentiable(take_rows, like=lookup)
-    with operators.calls_of("numpy_add_rows", globals()) as calls:
+    with operators.calls_of(numpy_add_rows) as calls:
         once(table=table, index=index)
         t.require(calls, "routine_not_used", "the backward does not call `numpy_add_rows`.")
         operators.require_parts_within(
@@ -911,6 +913,7 @@ with show.error():
 
 # %%
 # Set-up: numpy_median
+@operators.watched
 def numpy_median(array):
     middle = array.shape[1] // 2
     array.partition(middle, axis=1)
@@ -966,13 +969,13 @@ def test(t):
 
     def require_no_write(x):
         given = x.clone()
-        with operators.calls_of("numpy_median", globals()) as calls:
+        with operators.calls_of(numpy_median) as calls:
             t.call(lambda _: row_median(given), x=x)
         t.require(calls, "routine_not_used", "the kernel does not call `numpy_median`.")
-        detail = f"After the call, `x` is {given.tolist()}."
-        t.require(given.equal(x), "input_modified", "the operator changes its input.", detail)
+        detail = f"`x` was {x.tolist()}. After the call, it is {given.tolist()}."
+        t.require(given.equal(x), "hidden_write", "the operator changes its input.", detail)
         shared = any(np.shares_memory(array, given.numpy()) for array, *_ in calls)
-        t.require(not shared, "input_modified", "the operator writes to its input, and then restores it.")
+        t.require(not shared, "hidden_write", "the operator writes to its input, and then restores it.")
         t.require(not given._version, "write_declared", "the operator increases the version of its input.")
 
     operators.require_operator(row_median)
@@ -994,7 +997,7 @@ def test(t):
 # %% [markdown]
 # ## Testing an operator
 #
-# An operator has four parts: a kernel, a schema, a fake and a backward. **`opcheck`** runs it on one sample of arguments, and tests whether the parts agree.
+# An operator has four parts: a kernel, a schema, a fake and a backward. **`opcheck`** runs it on a **sample**, which is one tuple of arguments, and tests whether the parts agree.
 
 # %%
 # Demo: opcheck, on a right operator and on the first example
@@ -1135,9 +1138,8 @@ unfinished = custom_op("demo::unfinished", repeat_kernel, mutates_args=())
 unfinished.register_fake(repeat_fake)
 for requires_grad in (False, True):
     sample = (torch.ones(3, requires_grad=requires_grad), 2)
-    print(
-        f"requires_grad={requires_grad}: opcheck", "fails" if fails(opcheck, unfinished, sample) else "passes"
-    )
+    verdict = "fails" if fails(opcheck, unfinished, sample) else "passes"
+    print(f"requires_grad={requires_grad}: opcheck {verdict}")
 
 # %% [markdown] exercise="roll_samples" points=3 minutes=17
 # ### Find six bugs with two samples

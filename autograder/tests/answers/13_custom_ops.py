@@ -718,6 +718,40 @@ torch.library.register_autograd(scatter, second_backward, setup_context=setup)
 torch.library.register_autograd(take_rows, backward, setup_context=setup)
 
 
+# %% take_rows_traced: passed
+take_rows = custom_op("course::take_rows", take_rows_kernel, mutates_args=())
+take_rows.register_fake(take_rows_fake)
+
+
+@custom_op("course::scatter", mutates_args=())
+def scatter(g: Tensor, index: Tensor, *, n: int) -> Tensor:
+    return torch.as_tensor(numpy_add_rows(g.numpy(force=True), index.numpy(force=True), n), device=g.device)
+
+
+scatter.register_fake(lambda g, index, *, n: g.new_zeros((n, *g.shape[1:])))
+
+
+class Scatter(Function):
+    @staticmethod
+    def forward(ctx, g, index, n):
+        ctx.save_for_backward(index)
+        return scatter(g, index, n=n)
+
+    @staticmethod
+    def backward(ctx, v):
+        return take_rows(v, *ctx.saved_tensors), None, None
+
+
+def backward(ctx, g):
+    table, index = ctx.saved_tensors
+    return Scatter.apply(g.contiguous(), index, table.size(0)), None
+
+
+take_rows.register_autograd(
+    backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
+)
+
+
 # %% take_rows_traced: no_fake
 take_rows = custom_op("course::take_rows", take_rows_kernel, mutates_args=())
 take_rows.register_fake(take_rows_fake)
@@ -1023,7 +1057,7 @@ def backward(ctx, g):
 row_median.register_autograd(backward, setup_context=setup)
 
 
-# %% row_median_repair: input_modified
+# %% row_median_repair: hidden_write
 @custom_op("course::row_median", mutates_args=())
 def row_median(x: Tensor) -> Tensor:
     return torch.from_numpy(numpy_median(x.numpy(force=True))).to(x.device)
@@ -1041,7 +1075,7 @@ def backward(ctx, g):
 row_median.register_autograd(backward, setup_context=setup)
 
 
-# %% row_median_repair: input_modified
+# %% row_median_repair: hidden_write
 @custom_op("course::row_median", mutates_args=())
 def row_median(x: Tensor) -> Tensor:
     return torch.from_numpy(numpy_median(x.detach().contiguous().cpu().numpy())).to(x.device)
@@ -1059,7 +1093,7 @@ def backward(ctx, g):
 row_median.register_autograd(backward, setup_context=setup)
 
 
-# %% row_median_repair: input_modified
+# %% row_median_repair: hidden_write
 @custom_op("course::row_median", mutates_args=())
 def row_median(x: Tensor) -> Tensor:
     return torch.from_numpy(numpy_median(x.numpy(force=True)[:])).to(x.device)
@@ -1077,7 +1111,7 @@ def backward(ctx, g):
 row_median.register_autograd(backward, setup_context=setup)
 
 
-# %% row_median_repair: input_modified
+# %% row_median_repair: hidden_write
 @custom_op("course::row_median", mutates_args=())
 def row_median(x: Tensor) -> Tensor:
     array = x.numpy(force=True)
@@ -1097,6 +1131,16 @@ def backward(ctx, g):
 
 
 row_median.register_autograd(backward, setup_context=setup)
+
+
+# %% row_median_repair: routine_replaced
+def numpy_median(array):
+    return np.median(array, axis=1)
+
+
+@custom_op("course::row_median", mutates_args=())
+def row_median(x: Tensor) -> Tensor:
+    return torch.from_numpy(numpy_median(x.numpy(force=True))).to(x.device)
 
 
 # %% row_median_repair: routine_not_used
