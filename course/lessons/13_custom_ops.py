@@ -164,7 +164,7 @@ print(f"\nThrough NumPy there is no error. x is now {x.tolist()}, at version {x.
 #
 # `numpy_flip_pad`, in the next cell, reverses the last dimension of an array. It then adds `before` zeros at the start of that dimension, and `after` zeros at the end. Either number may be 0. (Its decorator only lets the test see when it is called.)
 #
-# Make `flip_pad` a custom operator whose kernel calls this routine. Give it a name that no other operator has, such as `"course::flip_pad"`. It must accept an `x` on any device, and must not change it. It returns a new tensor, with the dtype and the device of `x`. It needs no backward yet.
+# Use `custom_op` to make `flip_pad` an operator whose kernel calls this routine. Give it a name that no other operator has, such as `"course::flip_pad"`. It must accept an `x` on any device, and must not change it. It returns a new tensor, with the dtype and the device of `x`. It needs no backward yet.
 #
 # Hint 1: Lesson 02 showed that `torch.flip` makes a copy. Does `np.flip`? What does the routine return when there is no padding?
 #

@@ -1533,6 +1533,17 @@ def compile_losses(encoder, probe):
     return lambda *batch: (compiled(*batch)[0], compiled(*batch)[1])
 
 
+# %% probe_losses_compiled: passed
+def compile_losses(encoder, probe):
+    def losses(x, target, labels):
+        features = encoder(x)
+        encoder_loss = F.mse_loss(features, target)
+        torch._dynamo.graph_break()
+        return encoder_loss, F.mse_loss(probe(features.detach()), labels)
+
+    return torch.compile(losses, backend="aot_eager")
+
+
 # %% probe_losses_compiled: not_detached
 def compile_losses(encoder, probe):
     encoder.compile(backend="aot_eager")
