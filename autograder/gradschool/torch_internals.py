@@ -178,6 +178,8 @@ is_view = _reader("torch:Tensor", "_is_view", methodcaller)
 sparse_values = _reader("torch:Tensor", "_values", methodcaller)
 has_storage = _find("torch._C:_has_storage")
 schema_of = _reader("torch:ops.aten.add.Tensor", "_schema")
+# What `to` and `cpu` run when they copy.
+TO_COPY = _find("torch:ops.aten._to_copy.default")
 VERSION_AND_VIEW_ATTRIBUTES = {"_version", "_base", "_is_view"}
 
 # Custom Functions.
