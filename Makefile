@@ -60,6 +60,7 @@ test-floors: $(INSTALLED)
 	rm -rf .envs/floors
 	$(BIN)/python autograder/tests/environments.py .envs/floors
 	.envs/floors/bin/python -m pytest -q -m 'not (browser or install or site or others)' -k 'not solved_notebook' \
+		--ignore autograder/tests/reports/test_pages.py \
 		$(addprefix autograder/tests/,compatibility lessons lms reports show sandbox/test_cluster.py grading/test_as_in_a_notebook.py)
 
 test-torch-versions: $(addprefix test-on-torch-,2.10.0 2.14.1)

@@ -47,7 +47,9 @@ _LAZY_IMPORTS = [
     "gradschool.tracing.magic",
     "gradschool.practice",
     # Quick to import, but the tamper guard watches only what is loaded by now.
+    "gradschool.check.compiling",
     "gradschool.check.data_parallel",
+    "gradschool.check.operators",
 ]
 _ANSWERED_PROMPTS = 100
 
