@@ -59,6 +59,10 @@ class TorchError(Enum):
     ANOMALY = ("returned nan values in its",)
     NO_FORMULA = ("no autograd formula was registered", "derivative for ")
     OPERATOR_ALIASES = ("The output of this custom operator",)
+    WRITING_OPERATOR = ("autograd formula for non-functional operator",)
+    NO_FAKE = ("no fake impl registered",)
+    NUMPY_WHILE_TRACING = (".numpy() is not supported for tensor subclasses",)
+    NEGATIVE_STRIDE = ("stride in the given numpy array is negative",)
     NO_JVP = ("must implement the jvp function",)
     NO_VMAP = ("does not have vmap support",)
     VMAP_CONTROL_FLOW = ("data-dependent control flow",)
@@ -68,6 +72,7 @@ class TorchError(Enum):
         "save more tensors during recomputation",
     )
     REENTRANT_CHECKPOINT = ("torch.utils.checkpoint is incompatible", "this checkpoint() is not necessary")
+    CHECKPOINT_WITHOUT_NODE = ("None of the inputs have requires_grad=True",)
     COMPILED_TWICE = ("non-empty donated buffers", "does not currently support double backward")
     DDP_UNUSED = ("Expected to have finished reduction in the prior iteration",)
     DDP_TWICE = ("Expected to mark a variable ready only once",)

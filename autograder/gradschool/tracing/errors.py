@@ -13,7 +13,7 @@ from gradschool.diagnosis.torch_errors import TorchError, is_about_an_earlier_wr
 from gradschool.tracing import source
 from gradschool.tracing.cuts import CutChecks
 from gradschool.tracing.findings import some_of
-from gradschool.tracing.function_calls import definition_line
+from gradschool.tracing.function_calls import code_of, definition_line
 from gradschool.tracing.known_errors import KNOWN_ERRORS
 from gradschool.tracing.leaves import Leaves
 from gradschool.tracing.operators import Call
@@ -79,10 +79,10 @@ class ErrorChecks:
         elif known is TorchError.NO_FORMULA:
             name = operator_named_in(error)
             at = next((x for made, x in nodes if name.rpartition("::")[2] in made), site)
-            if function := internals.custom_operator_function(name):
+            if code_of(function := internals.custom_operator_function(name)):
                 return self._add(kind, message, definition_line(function, "custom_op"), at.where("Called"))
         elif known is TorchError.OPERATOR_ALIASES:
-            if function := internals.custom_operator_function(str(error).partition(" ")[0]):
+            if code_of(function := internals.custom_operator_function(str(error).partition(" ")[0])):
                 at = source.return_of_an_argument(definition_line(function, "custom_op"))
         elif known is TorchError.GRADCHECK:
             report = self._reporter.report

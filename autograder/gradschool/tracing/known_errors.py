@@ -128,6 +128,26 @@ KNOWN_ERRORS: dict[E | None, tuple[str, str]] = {
         "operator_aliases",
         "A custom operator returns an input, or a view of one, which it may not do.\nReturn a clone.",
     ),
+    E.WRITING_OPERATOR: (
+        "operator_writes",
+        "A custom operator that writes to an argument cannot have a backward.\n"
+        "Let it work on a copy, and return that.",
+    ),
+    E.NO_FAKE: (
+        "no_fake",
+        "The compiler traces with tensors that have no values, so it cannot run this custom operator.\n"
+        "Describe the operator's result with `register_fake`.",
+    ),
+    E.NUMPY_WHILE_TRACING: (
+        "numpy_of_subclass",
+        "NumPy cannot read a tensor subclass, such as those that the compiler traces with.\n"
+        "In compiled code, call NumPy only inside a custom operator, and not in its backward or its fake.",
+    ),
+    E.NEGATIVE_STRIDE: (
+        "negative_stride",
+        "NumPy flips by making a view with a negative stride, which a tensor cannot have.\n"
+        "Give torch `array.copy()`.",
+    ),
     E.NO_JVP: (
         "no_jvp",
         "Forward mode reached a Function that has only a `backward`.\n"
@@ -152,6 +172,11 @@ KNOWN_ERRORS: dict[E | None, tuple[str, str]] = {
     E.REENTRANT_CHECKPOINT: (
         "reentrant_checkpoint",
         "A reentrant checkpoint works only with a plain `backward()`, and only if its result requires grad.\n"
+        "Pass `use_reentrant=False`.",
+    ),
+    E.CHECKPOINT_WITHOUT_NODE: (
+        "reentrant_checkpoint",
+        "No argument of this reentrant checkpoint requires grad, so no parameter inside it gets a gradient.\n"
         "Pass `use_reentrant=False`.",
     ),
     E.COMPILED_TWICE: (
