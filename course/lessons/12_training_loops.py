@@ -44,7 +44,7 @@ check.begin()
 #
 # **LoRA** (low-rank adaptation) is a common way to fine-tune a large model. The model's own weights are **frozen**: they do not require grad. Beside a frozen layer we add an **adapter**, a pair of small matrices whose output is added to that layer's output. The second matrix starts at zero, so at first the adapter changes nothing.
 #
-# To save memory, such scripts also use **activation checkpointing**. `checkpoint(f, x)` returns `f(x)`, but does not keep the tensors that `f` would save for backward. It runs `f` again during the backward pass to get them. The next cell trains an adapter and a final layer, the *head*, with and without a checkpoint.
+# The tensors that a forward pass computes are called **activations**. To save their memory, such scripts also use **activation checkpointing**. `checkpoint(f, x)` returns `f(x)`, but does not keep the tensors that `f` would save for backward. It runs `f` again during the backward pass to get them. The next cell trains an adapter and a final layer, the *head*, with and without a checkpoint.
 
 
 # %%
@@ -128,7 +128,7 @@ non_reentrant_checkpoint = partial(checkpoint, use_reentrant=False)
 # %% [markdown] exercise="adapter_is_reached" points=2 minutes=9
 # ### Predict which adapters get a gradient
 #
-# In each of the six programs below, `adapter` and `other` are trainable layers, and `x` does not require grad. After a backward pass from the program's result, does `adapter.weight` have a gradient? Replace each `...` with `True` or `False`. If the result has no graph at all, the answer is `False`.
+# In each of the six programs below, `adapter` and `other` are trainable layers, and `x` does not require grad. After a backward pass from the program's result, does `adapter.weight` have a gradient? Replace each `...` with `True` or `False`. If the result has no graph at all, the answer is `False`. Predict from the code alone: the test runs the programs.
 #
 # Hint 1: Which arguments does the checkpoint around `adapter` get? Is one of them a tensor that requires grad?
 #
@@ -203,9 +203,11 @@ def test(t):
 # %% [markdown] exercise="recompute_function" points=4 minutes=23
 # ### Write a checkpoint as a Function
 #
-# `Recompute.apply(f, *args)` is a reentrant checkpoint. `args` are one or more tensors. Some of them may not require grad, such as an index, and `f` may ignore some. `f` returns one tensor, and uses no random numbers.
+# `Recompute.apply(f, *args)` is a reentrant checkpoint. `args` are one or more tensors. Some of them may not require grad, such as an index, and `f` may ignore some. `f` uses no random numbers. It returns one tensor, which depends on at least one tensor that requires grad.
 #
-# `forward` is given. Write `backward`, so that every gradient is the same as without the checkpoint. That includes the `.grad` of parameters that `f` uses but does not get as arguments. You may call autograd here. It does not record while `backward` runs, except inside `with torch.enable_grad():`.
+# `forward` is given. Write `backward`, so that every gradient is the same as without the checkpoint. That includes the `.grad` of parameters that `f` uses but does not get as arguments. An argument that `f` ignores gets `None`, and not zeros.
+#
+# You may start another backward pass inside `backward`. Autograd records nothing there, except inside `with torch.enable_grad():`.
 #
 # Hint 1: A saved argument still has its `grad_fn`. If you run `f` on it and start a backward pass, where does that pass stop? And how many arguments does `forward` have, after `ctx`?
 #
@@ -226,7 +228,7 @@ class Recompute(torch.autograd.Function):
         ### BEGIN SOLUTION
         # Why: the inner pass stops at the detached copies, and the outer pass goes on from the gradients
         #   that we return. backward, unlike autograd.grad, also fills the .grad of f's parameters. f is an
-        #   argument of forward too, so it has a slot.
+        #   argument of forward too, so it gets a None.
         leaves = [x.detach().requires_grad_(x.requires_grad) for x in ctx.saved_tensors]
         with torch.enable_grad():
             y = ctx.f(*leaves)
@@ -280,7 +282,13 @@ def test(t):
     case(f=sin_times, a=t.floats(3), b=t.floats(3))
     case(f=lookup, table=t.floats(3), index=torch.tensor([2, 0, 2]))
 
+    def ignored_gradient(used, ignored):
+        used, ignored = used.clone().requires_grad_(), ignored.clone().requires_grad_()
+        Recompute.apply(lambda h, unused: h.sin(), used, ignored).sum().backward()
+        return [ignored.grad]
+
     def gradients(apply, network, x, weight):
+        """Those of `x` and of `weight`, a parameter that the checkpointed functions use."""
         x, weight = x.clone().requires_grad_(), weight.clone().requires_grad_()
         network(apply, x, weight).square().sum().backward()
         return tuple(torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in (x, weight))
@@ -304,6 +312,12 @@ def test(t):
     )
     case = t.function(partial(gradients, Recompute.apply), like=partial(gradients, directly))
     case(network=shared_layer, x=t.floats(2, 3), weight=t.floats(3, 3) / 3)
+    zeros = "an argument that `f` ignores gets a gradient. Without the checkpoint, its `.grad` stays `None`."
+    t.require(
+        t.call(ignored_gradient, used=t.floats(2), ignored=t.floats(2))[0] is None,
+        "ignored_gets_zeros",
+        zeros,
+    )
 
     ### BEGIN HIDDEN TESTS
     def same_tensor_twice(apply, x, weight):
@@ -327,7 +341,7 @@ def test(t):
 # %% [markdown]
 # ## The second run must repeat the first
 #
-# Both kinds of checkpoint assume that `f` computes the same thing in its second run. Here is an attention layer that appends its keys to a cache, as language models do when they generate text. The cache was left on during training.
+# Both kinds of checkpoint assume that `f` computes the same thing in its second run. Here is a small attention layer: it compares each row of its input with some vectors, called *keys*. It appends its keys to a cache, as language models do when they generate text. The cache was left on during training.
 
 # %%
 # Demo: a cache that grows in each run
@@ -405,14 +419,14 @@ print("the true gradient:", torch.autograd.grad((2 * x + (2 * x).sin()).cos(), x
 # Each call of `make_block()` returns a new module, always in the same initial state. It takes one tensor and returns one, and it works without a checkpoint. Return `True` if one forward and backward pass on `x`, under a non-reentrant checkpoint:
 #
 # - raises no `RuntimeError`;
-# - gives `x` and every parameter the same gradient as without the checkpoint, whatever the upstream gradient;
+# - gives `x` and every parameter the same gradient as without the checkpoint;
 # - and leaves the same values in all of `block.buffers()`.
 #
-# Otherwise return `False`. Compare with `torch.allclose`. A block may use dropout, and some of its parameters may be frozen. `x` does not require grad, and you must not change it.
+# Otherwise return `False`. Compare with `torch.allclose`. One upstream gradient is enough, if you choose it well. A block may use dropout, and some of its parameters may be frozen. The `x` that you get does not require grad, and you must not change it, so test with a copy.
 #
 # Hint 1: Your two experiments must differ only in the checkpoint. What else could differ between them? And what did lesson 01 say about an upstream gradient of all ones?
 #
-# Hint 2: Give each experiment its own block and its own leaf. Start both from the same state of the random number generator, and give both the same upstream gradient, with unequal entries.
+# Hint 2: The experiments must share nothing that a run changes, and must agree in everything that is random. The upstream gradient needs unequal entries.
 
 
 # %%
@@ -450,6 +464,7 @@ def test(t):
             self.shift = nn.Parameter(t.tensor([0.5, 1, -1]))
             self.register_buffer("constant", t.tensor([2]))
             self.register_buffer("total", t.tensor([0, 0, 0]))
+            self.register_buffer("count", torch.tensor(0))
             self.compute, self.generator, self.cache = compute, torch.Generator().manual_seed(0), []
             self.runs = []
 
@@ -536,6 +551,12 @@ def test(t):
         block.total.copy_(h.detach().mean(0))
         return F.dropout(y, 0.25).tanh().sum(1)
 
+    def counts_batches(block, y, h):
+        block.count += 1
+        return y.tanh()
+
+    t.hidden("a buffer of integers")
+    case(counts_batches, False, "buffer_missed", "a block that counts its runs in a buffer of integers.")
     rows = int(t.integers(5, 12))
     t.hidden("a small difference in one gradient")
     case(faint_noise, False, "parameter_missed", f"{own} its first parameter, and only a little.", rows=rows)
@@ -552,7 +573,7 @@ def test(t):
 #
 # `noisy_layers` multiplies the input of each layer by noise from `generator`. Before that, it appends the norm of that input to the list `norms`. The result is right, but the gradients are wrong, and after backward the list is too long.
 #
-# Repair it. After a forward and a backward pass, the result, the gradients, `norms` and the state of `generator` must all be as they would be with no checkpoints. Every layer must still be checkpointed. `x` may or may not require grad. In the test's messages, `weights` holds the matrix of each layer.
+# Repair it. After a forward and a backward pass, the result, the gradients, `norms` and the state of `generator` must all be as they would be with no checkpoints. `norms` must still keep no graph. Every layer must still be checkpointed. `x` may or may not require grad. In the test's messages, `weights` holds the matrix of each layer.
 #
 # Hint 1: Which lines of `block` do something different, or something more, when they run a second time?
 #
@@ -613,6 +634,7 @@ def test(t):
         cut = "the result has no graph, although the layers have trainable weights."
         t.require(run.y.requires_grad, "graph_cut", cut, f"Here `x.requires_grad` is `{not frozen}`.")
         run.forward_calls = [len(inputs) for inputs in run.inputs]
+        run.forward_norms, run.forward_state = len(run.norms), generator.get_state()
         run.y.square().sum().backward()
         leaves = weights if frozen else [*weights, x]
         run.gradients = tuple(torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in leaves)
@@ -632,20 +654,29 @@ def test(t):
             all(extra), "not_checkpointed", "a layer does not run again in backward: it is not checkpointed."
         )
         repeats = all(a.shape == b.shape and a.allclose(b) for a, *_, b in got.inputs)
-        t.require(
-            repeats, "second_run_differs", "a layer gets different inputs in its first and second runs."
-        )
+        differs = "a layer gets different inputs in its first and second runs."
+        if not got.state.equal(got.forward_state):
+            differs += " The checkpoint still draws from `generator`, and draws again in backward."
+        elif got.inputs[-1][0].allclose(got.inputs[-1][-1]):
+            differs += " Only the last layer is right. Does the checkpoint read a variable that the loop changes later?"
+        t.require(repeats, "second_run_differs", differs)
         t.function(lambda x, weights: trial(noisy_layers, x, weights, **options).gradients)(
             x=x, weights=weights, expect=expected.gradients
         )
         count = f"It has {len(got.norms)} entries, and should have {len(expected.norms)}."
+        grows = "`norms` grows during backward. The line that appends to it is inside the checkpoint."
+        t.require(len(got.norms) <= got.forward_norms, "logged_twice", grows, count)
         t.require(
             len(got.norms) <= len(expected.norms), "logged_twice", "`norms` has too many entries.", count
         )
         t.require(len(got.norms) == len(expected.norms), "wrong_log", "`norms` has too few entries.", count)
+        attached = "an entry of `norms` requires grad, so the list keeps the graph alive."
+        t.require(not any(torch.is_tensor(n) and n.requires_grad for n in got.norms), "graph_kept", attached)
         same = torch.allclose(*(t.tensor(list(map(float, run.norms))) for run in (got, expected)))
         t.require(same, "wrong_log", "`norms` should get the norm of each layer's input, before the noise.")
         state = "afterwards, `generator` is not in the state that it would have without checkpoints."
+        if got.forward_state.equal(expected.state):
+            state = "`generator` is right after the forward pass, but the second runs change its state in backward."
         t.require(got.state.equal(expected.state), "generator_moved", state)
 
     case(t.floats(2, 3), [t.floats(3, 3) / 3, t.floats(3, 3) / 3])
@@ -706,7 +737,9 @@ class MixedProject(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx, grad_y):
-        return Project.backward(ctx, grad_y)
+        grad_x, grad_weight = Project.backward(ctx, grad_y)
+        print("backward returns:", grad_weight.dtype)
+        return grad_x, grad_weight
 
 
 with torch.autocast("cpu", dtype=torch.bfloat16):
@@ -729,7 +762,7 @@ with torch.autocast("cpu", dtype=torch.bfloat16):
         print(f"{'autocast off':14}{(a @ a - b).item():6}")
 
 # %% [markdown]
-# The product was rounded to `bfloat16`. The subtraction then gave a `float32` result, because `b` is `float32`. Calling `.float()` does not help, because autocast converts the inputs of `@` back to 16 bits.
+# The product was rounded to `bfloat16`. The subtraction then gave a `float32` result, because `b` is `float32`. Calling `.float()` does not help, because autocast converts the inputs of `@` back to 16 bits. The two decorators, as we used them above, do not help either: they keep autocast on. (`custom_fwd` also has an option, `cast_inputs`, which its documentation explains.)
 
 # %% [markdown] exercise="distances_in_float32" points=3 minutes=16
 # ### Keep a Function in float32
@@ -819,10 +852,17 @@ def test(t):
             [y, *gradients],
         ):
             which = "forward" if expected is y else "backward"
+            cause = " Is `x` converted before any arithmetic?"
+            if x_dtype == torch.float32 and which == "backward" and inside:
+                cause = (
+                    " It runs under the caller's autocast: what `forward` switches off does not carry over."
+                )
+            elif x_dtype == torch.float32:
+                cause = " Its inputs are `float32`, so is autocast still on at its matrix product?"
             t.require(
                 got.double().allclose(expected, rtol=torch.finfo(got.dtype).eps, atol=5e-3),
                 f"{which}_in_16_bits",
-                f"it is right without autocast, but under autocast `{which}` loses precision.",
+                f"it is right without autocast, but under autocast `{which}` loses precision.{cause}",
                 f"With values near 30, {name} is wrong by up to {(got - expected).abs().max():.2g}.\n"
                 f"`x` is `{x_dtype}`, and `backward()` is called {'inside' if inside else 'after'} the `with` block.",
             )
@@ -1032,6 +1072,8 @@ def test(t):
         t.require(min(map(abs, model.upstream)) > 1, "loss_not_scaled", unscaled)
         if not (scale * mean).isfinite().all():
             stepped = "after an overflow, the weights still change. Which call checks the gradients first?"
+            if model.weights().isfinite().all():
+                stepped = "after an overflow, the step is not skipped. Are the infinite values removed before the scaler sees them?"
             t.require(not used.any(), "overflow_not_skipped", stepped)
             t.require(
                 scaler.get_scale() < scale,
@@ -1130,7 +1172,7 @@ for label, change in changes.items():
     print(f"{label:22}", step_after(change, frozen=label == "unfreeze a layer"))
 
 # %% [markdown]
-# In the first three cases, the model has a trainable parameter that the optimizer never got. With `assign=True`, the new parameters even have the same names and values as the old ones, but they are other objects. The last two changes keep the same objects, and are safe.
+# In the first three cases, the last layer has a gradient, but does not change. The model has a trainable parameter that the optimizer never got. `assign=True` puts the loaded tensors in place of the parameters, instead of copying their values. The new parameters have the same names and values as the old ones, but they are other objects. The last two changes keep the same objects, and are safe.
 #
 # A check of the gradients cannot find this bug, because they are right. The usual repair is to **make the optimizer last**, when the model is complete. In the middle of training, that would lose the optimizer's state, such as its momentum. But an optimizer keeps its parameters in **groups**, each with its own settings, and you can add a group.
 
@@ -1151,7 +1193,7 @@ for group in optimizer.param_groups:
 #
 # Hint 1: When are two parameters "the same" for an optimizer? What does `==` do with two tensors, and which Python operator calls it for you?
 #
-# Hint 2: Compare objects, and not values, shapes or memory addresses. `in` compares values for a list of tensors. For a set of tensors, or a set of their `id`s, it compares objects.
+# Hint 2: Compare objects, and not values, shapes or memory addresses. For a list of tensors, `in` compares values, so you need another way to ask.
 
 
 # %%
@@ -1223,7 +1265,7 @@ def test(t):
     )
     t.diagnose(
         "already_held",
-        "it adds a parameter that the optimizer already holds. Does it look in every group?",
+        "it adds a parameter that the optimizer already holds. Does it look at every group in `optimizer.param_groups`?",
         when=lambda attempt: "more than one parameter group" in str(attempt.error),
     )
     model, optimizer = start()
@@ -1403,6 +1445,9 @@ def test(t):
         t.require(same, "training_changed", "the model is no longer trained in the same way.")
         t.same(got, (losses, examples))
         graph = "while the loop runs, the graphs of old steps stay alive. Something that it stores has a `grad_fn`."
+        for name, result, other in [("losses", *got), ("rows", *got[::-1])]:
+            if result.requires_grad and not other.requires_grad:
+                graph = graph.replace("Something that it stores has", f"The {name} that it stores have")
         t.require(not model.graph_kept, "graph_kept", graph)
         t.require(not any(x.requires_grad for x in got), "not_detached", "a result still requires grad.")
 
@@ -1460,16 +1505,20 @@ layer = nn.Linear(1, 1, bias=False)
 nn.init.constant_(layer.weight, 3)
 layer.register_forward_hook(lambda layer, inputs, output: print("forward hook: output", output.item()))
 layer.register_full_backward_hook(
-    lambda layer, of_inputs, of_outputs: print("backward hook:", of_outputs[0].item())
+    lambda layer, of_inputs, of_outputs: print("backward hook: gradient of the output", of_outputs[0].item())
 )
-layer.weight.register_hook(lambda grad: print("tensor hook:", grad.item(), "and .grad is", layer.weight.grad))
+layer.weight.register_hook(
+    lambda grad: print("tensor hook: gradient of the weight", grad.item(), "and .grad is", layer.weight.grad)
+)
 layer.weight.register_post_accumulate_grad_hook(
     lambda p: print("post-accumulate hook: .grad is", p.grad.item())
 )
 layer(layer(torch.ones(1, requires_grad=True))).backward()
 
 # %% [markdown]
-# The two **module** hooks run once for each call of the layer. The two hooks on the **parameter** run once for each backward pass. Autograd first adds the gradients from both uses, 3 + 3. The tensor hook sees that sum before it goes into `.grad`, and the post-accumulate hook runs just after. The next section depends on this.
+# The two **module** hooks run once for each call of the layer. A backward hook runs only after the gradient has passed through the whole layer. That is why the one for the first call comes last.
+#
+# The two hooks on the **parameter** run once for each backward pass. Each call of the layer gives the weight a gradient of 3, and autograd first adds these two. The tensor hook sees the sum, 6, before it goes into `.grad`. The post-accumulate hook runs just after. The next section depends on this.
 #
 # A full backward hook passes the layer's output through a custom Function that returns it unchanged. That makes it a protected view, as in lesson 05. So adding such a hook can break a model that worked.
 
@@ -1596,7 +1645,7 @@ def test(t):
 # %% [markdown]
 # ## Each gradient exactly once
 #
-# `DistributedDataParallel` (DDP) trains one model in several processes, usually one for each GPU. Each process has a copy of the model and its own part of the batch. During backward, DDP averages the gradients over the processes, so that all copies take the same step. The number of a process is its **rank**, and the number of processes is the **world size**.
+# `DistributedDataParallel` (DDP) trains one model in several processes, usually one for each GPU. Each process has a copy of the model and its own part of the batch. During backward, DDP averages the gradients over the processes, so that all copies take the same step. Together they are a **process group**. The number of a process is its **rank**, and the number of processes is the **world size**.
 #
 # One process is enough to see DDP's errors. `with_gloo(program)` runs `program(dist)` with the real `torch.distributed` as `dist`. It uses gloo, PyTorch's communication library for CPUs, and connects to no other computer. You do not need to read how it is set up.
 
@@ -1637,8 +1686,8 @@ class ThreeLayers(nn.Module):
 
 # %%
 # Demo: a layer that is never used
-def two_steps(compute, dist):
-    model = DistributedDataParallel(ThreeLayers(compute))
+def two_steps(compute, dist, **options):
+    model = DistributedDataParallel(ThreeLayers(compute), **options)
     for step in (1, 2):
         model(torch.ones(1, 2)).sum().backward()
         print(f"step {step} is done")
@@ -1710,6 +1759,18 @@ with_gloo(partial(without_gradient, True))
 # %% [markdown]
 # The option is right for a model that skips some layers on purpose, such as one that chooses a branch for each batch. Otherwise the error has found a real bug, and the option only hides it. **First list the trainable parameters whose `.grad` is `None`**, as this cell does. Then connect them to the loss, or freeze them before you wrap the model.
 #
+# The option can also cause the second error. A parameter inside a reentrant checkpoint is not in the graph, so the search marks it as ready. The inner backward pass then marks it again.
+
+
+# %%
+# Demo: the option, with one reentrant checkpoint
+def checkpoints_b(a, b, c, x):
+    return c(reentrant_checkpoint(b, a(x)))
+
+
+with_gloo(partial(two_steps, checkpoints_b, find_unused_parameters=True))
+
+# %% [markdown]
 # The exercises cannot depend on a network, so they use a stand-in for `torch.distributed`. `run_processes(program, world_size)` runs `program(dist)` for each rank, inside this notebook, and returns the list of their results. Here the stand-in for DDP averages the gradients of two processes.
 
 
@@ -1726,7 +1787,7 @@ print("the weight's gradient in each process:", run_processes(one_backward, worl
 # %% [markdown] exercise="ddp_outcomes" points=2 minutes=9
 # ### Predict what DDP does
 #
-# Each program below is the forward pass of a `ThreeLayers` model. It returns a list, and the loss is the sum of the **first** tensor in that list. What happens in two steps under DDP, with its default options? Replace each `...` with one of:
+# Each program below is the forward pass of a `ThreeLayers` model. It returns a list, and the loss is the sum of the **first** tensor in that list. What happens in two steps under DDP, with its default options? Predict from the code alone, and replace each `...` with one of:
 #
 # - `"trains"`: there is no error;
 # - `"unfinished"`: "Expected to have finished reduction in the prior iteration";
@@ -1817,12 +1878,12 @@ def test(t):
 # %% [markdown]
 # ## A gather that cuts the graph
 #
-# A **contrastive loss** compares each sample with all the other samples of the batch. So each process needs the features that the other processes computed. It gets them with a **collective operation**: a call that every process must make, in the same order.
+# A **contrastive loss** compares each sample with all the other samples of the batch. A network, the *encoder*, turns each sample into a vector of *features*. So each process needs the features that the other processes computed. It gets them with a **collective operation**: a call that every process must make, in the same order.
 #
 # | Call | Effect in every process |
 # |:--|:--|
 # | `dist.all_gather(parts, x)` | fills `parts[r]` with the `x` of process `r` |
-# | `dist.all_reduce(x)` | overwrites `x` with the sum of every process's `x`, which must be contiguous |
+# | `dist.all_reduce(x)` | overwrites `x` with the sum of every process's `x`. Give it a contiguous tensor |
 #
 # Both write into tensors that you give them. Look at what autograd knows about those writes.
 
@@ -1945,7 +2006,8 @@ def test(t):
         for run, grad_y in zip(runs, grads_y):
             t.same(run.y, xs.flatten(0, 1), "the result of forward")
             changed = (
-                "`backward` changes `grad_y` in place. Autograd may pass that tensor to another node too."
+                "`backward` changes `grad_y` in place, but autograd may pass that tensor to another node too. "
+                "`all_reduce` writes to its argument, and `contiguous()` does not always make a copy."
             )
             t.require(run.grad_y.equal(grad_y), "upstream_modified", changed)
 
@@ -2031,7 +2093,7 @@ def test(t):
 # | Topic | Where it came back |
 # |:--|:--|
 # | Gradients through indexing | The backward of `all_gather` is a sum over the copies, and then a slice. A row of an output is a view, and keeps all of its memory |
-# | One gradient for each argument of a Function | A reentrant checkpoint is a Function. It sees only its arguments, and `f` needs a slot too |
+# | One gradient for each argument of a Function | A reentrant checkpoint is a Function. It sees only its arguments, and `backward` must return a value for `f` too |
 # | A gradient has its input's shape | It has its input's dtype too, which matters under autocast. A process gets back only its own rows of the gathered gradient |
 # | In-place writes and the version counter | A later layer can overwrite what a hook recorded. The version check can miss a write inside a checkpoint, and the write of `all_reduce` |
 #

@@ -98,7 +98,7 @@ show.tensors({"weight, eager": eager_weight.round(decimals=1), "weight, compiled
 #
 # ## An operator and its kernel
 #
-# Why not use a Function, as in lesson 03? The compiler tries to record the code inside a Function, and it cannot record most outside code. It then ends the graph, runs that code in eager mode, and starts a new graph. This is a **graph break**. With `fullgraph=True`, a graph break is an error.
+# Why not use a Function, as in lesson 03? The compiler tries to record the code inside a Function. It can translate some NumPy functions, but not the others, nor code in C or C++. At such code it ends the graph, runs the code in eager mode, and starts a new graph. This is a **graph break**. It is silent, so we pass `fullgraph=True`, which turns it into an error.
 
 
 # %%
@@ -307,7 +307,7 @@ with show.error():
     forgetful(torch.ones(3, requires_grad=True), 2).sum().backward()
 
 # %% [markdown]
-# The operator has two arguments, and `backward` returned one value. If your message says "expected 3, got 2", your torch is older than 2.14. It also counts an argument that it adds itself, so subtract 1 from both numbers.
+# The operator has two arguments, and `backward` returned one value. From version 2.14, torch's message gives those numbers. Earlier versions say "expected 3, got 2", because they also count one argument that torch adds itself.
 
 # %% [markdown] exercise="flip_fill_formula" points=3 minutes=18
 # ### The backward of a flip and a learned pad
@@ -377,9 +377,16 @@ def test(t):
         """Whether that gradient is wrong, and is what `wrong(grad_y, length, before, after)` gives."""
 
         def fits(attempt):
-            grad_y, x, before, after, _ = attempt.inputs.values()
-            got, right = attempt.got[position], attempt.expected[position]
-            return not got.allclose(right) and got.allclose(wrong(grad_y, x.shape[-1], before, after))
+            grad_y, x, before, after, fill = attempt.inputs.values()
+            # A second upstream gradient, since one number can fit by chance.
+            x, fill, grad_y = (
+                x.detach().requires_grad_(),
+                fill.detach().requires_grad_(),
+                torch.rand_like(grad_y),
+            )
+            got = torch.autograd.grad(flip_fill(x, before, after, fill), (x, fill), grad_y)[position]
+            is_right = attempt.got[position].allclose(attempt.expected[position])
+            return not is_right and got.allclose(wrong(grad_y, x.shape[-1], before, after))
 
         return fits
 
@@ -400,6 +407,14 @@ def test(t):
         "with `after=0`, the gradient of `fill` includes every entry, as a slice from `-0` does.",
         when=gradient_is(1, lambda g, n, b, a: g[..., :b].sum() + g[..., -a:].sum()),
     )
+
+    def chosen_by_value(attempt):
+        grad_y, x, before, after, fill = attempt.inputs.values()
+        by_value = grad_y[expected(x, before, after, fill) == fill].sum()
+        return (x == fill).any() and attempt.got[1].allclose(by_value)
+
+    by_value = "the gradient of `fill` includes an entry that came from `x`, and only equals `fill`."
+    t.diagnose("border_by_value", by_value, when=chosen_by_value)
     names = "the parameters of `setup_context` must be named `ctx`, `inputs` and `output`."
     t.diagnose("setup_names", names, when=lambda a: re.search("argument '(ctx|inputs|output)'", str(a.error)))
 
@@ -411,6 +426,9 @@ def test(t):
     ### BEGIN HIDDEN TESTS
     t.hidden("three dimensions, not contiguous")
     case(x=t.strided(2, 3, 2), before=0, after=3, fill=t.floats())
+    t.hidden("an entry of `x` that equals `fill`")
+    x = t.floats(3)
+    case(x=x, before=1, after=1, fill=x[1].clone())
     t.hidden("no padding")
     case(x=t.floats(3, 2), before=0, after=0, fill=t.floats())
     ### END HIDDEN TESTS
@@ -439,7 +457,7 @@ with show.compiler_error():
 # %% [markdown]
 # To record a graph, the compiler runs your function on **fake tensors**. This is called **tracing**. A fake tensor has a shape, a dtype, a device and strides, but no values. The kernel cannot run on it.
 #
-# So an operator needs a **fake implementation**, or *fake* for short. It takes the same arguments as the kernel. It returns an empty tensor with the shape, dtype, device and strides that the kernel's result would have. Give it to the operator's method `register_fake`, which also works as a decorator.
+# So an operator needs a **fake implementation**, or *fake* for short. It takes the same arguments as the kernel. It returns an empty tensor with the shape, dtype, device and strides that the kernel's result would have. Give it to the operator's method `register_fake`, which also works as a decorator. (The message above names the kernel, but the method belongs to the operator, `repeat`.)
 #
 # Below are a wrong fake and a right one. `torch.compiler.reset()` discards all compiled code, so that the function is traced again.
 
@@ -460,7 +478,7 @@ for label, fake in {"wrong": lambda x, times: torch.empty_like(x), "right": repe
     print(f"compiled, with {label} fake:", torch.compile(mean_of_copies, backend="aot_eager")(x))
 
 # %% [markdown]
-# With the wrong fake, `y.shape[0]` was 3 during tracing, and the compiler wrote that number into the graph. The kernel then returned 6 entries, and nothing compared the two. Eager mode never runs the fake, so a model that is right there can still have this bug.
+# With the wrong fake, `y.shape[0]` was 3 during tracing, and the compiler wrote that number into the graph. The kernel then returned 6 entries, and this backend does not compare the two. Eager mode never runs the fake, so a model that is right there can still have this bug.
 
 # %% [markdown] exercise="to_blocks_fake" points=2 minutes=16
 # ### Describe a result without computing it
@@ -519,6 +537,9 @@ def test(t):
     operators.require_operator(to_blocks)
     operators.require_fake(t, to_blocks, x=t.floats(5), size=2)
     operators.require_fake(t, to_blocks, x=t.floats(2, 9).float(), size=4)
+    shape = t.call(lambda x, size: list(to_blocks(x.to("meta"), size)[0].shape), x=t.floats(3, 8), size=4)
+    more = "the fake has one block too many when the length is a multiple of `size`."
+    t.require(shape != [3, 3, 4], "fake_shape", more, "A row of 8 entries needs 2 blocks of 4, and not 3.")
     operators.require_fake(t, to_blocks, x=t.floats(3, 8), size=4)
     ### BEGIN HIDDEN TESTS
     t.hidden("three dimensions, not contiguous")
@@ -557,7 +578,7 @@ for step in (1, 2):
     y.sum().backward()
 
 # %% [markdown]
-# The Python code ran only once, while the function was being compiled. It got a `FunctionalTensor`, which here wraps a fake tensor and has no values. The real backward passes ran the recorded graph. So after you edit a `backward`, call `torch.compiler.reset()`, or the old graph may still be used.
+# The Python code ran only once, while the function was being compiled. It got a `FunctionalTensor`. That is the compiler's wrapper around a fake tensor, so it has no values. The real backward passes ran the recorded graph. So after you edit a `backward`, call `torch.compiler.reset()`, or the old graph may still be used.
 #
 # It also follows that `backward` cannot read values. This one is right in eager mode:
 
@@ -581,13 +602,13 @@ with show.compiler_error():
 # %% [markdown] exercise="take_rows_traced" points=3 minutes=36
 # ### Compile a backward that calls NumPy
 #
-# `take_rows(table, index)` is the lookup `table[index]`, for a matrix and a vector of row numbers. Its backward calls `numpy_add_rows`, which stands for a fast routine in a library. The gradient is right in eager mode.
+# `take_rows(table, index)` is the lookup `table[index]`. `table` is a matrix, and `index` is a vector of row numbers. Its backward calls `numpy_add_rows`, which stands for a fast routine in a library. The gradient is right in eager mode.
 #
-# Make two more things work: `torch.compile` with `fullgraph=True`, and double backward in eager mode. The gradient must **still be computed by `numpy_add_rows`**, compiled or not. You may add code to the cell. Any operator that you add needs a right fake, and must work on any device.
+# Make two more things work: `torch.compile` with `fullgraph=True`, and double backward in eager mode. The gradient must **still be computed by `numpy_add_rows`**, compiled or not. You may add code to the cell, and a `backward` may call any operator. Any operator that you add needs a right fake, must work on any device, and must keep its tensors with `save_for_backward`.
 #
-# Hint 1: Where is the one place in which the compiler lets NumPy run? And in lesson 08, how did you differentiate a backward that autograd could not record?
+# Hint 1: Which part of an operator does the compiler never trace? And in lesson 08, how did you differentiate a backward that autograd could not record?
 #
-# Hint 2: The backward routine needs an operator of its own, with all the parts. Adding rows is linear, and is the adjoint of taking rows. So you already have the operator for *its* backward.
+# Hint 2: The backward routine needs an operator of its own, with all the parts. Adding rows is linear, and a gradient goes back to where its value came from. So you already have the operator for *its* backward.
 
 
 # %%
@@ -690,6 +711,11 @@ def test(t):
             compiled = torch.compile(lambda *x: take_rows(*x), backend="aot_eager", fullgraph=True)
             return gradient_through(compiled)(*arguments)
 
+    t.diagnose(
+        "no_formula",
+        "in double backward, autograd reaches an operator that has no backward of its own.",
+        when=lambda a: "no autograd formula" in str(a.error) and "second_upstream" in a.inputs,
+    )
     for kind, text, message in [
         (
             "reads_values",
@@ -701,7 +727,7 @@ def test(t):
         (
             "gradient_count",
             "number of gradients",
-            "a `backward` does not return one value for each argument.",
+            "a `backward` does not return one value for each argument. Before torch 2.14, both counts are 1 too high.",
         ),
         (
             "setup_names",
@@ -726,30 +752,34 @@ def test(t):
     t.same(got, gradient_through(lookup)(table, index, grad_y), "the compiled gradient")
 
     def second_derivative(f):
-        def through_gradient(table, index, grad_y, v):
+        def through_gradient(table, index, grad_y, second_upstream):
             table, grad_y = table.detach().requires_grad_(), grad_y.detach().requires_grad_()
-            (gradient,) = torch.autograd.grad(f(table, index), table, grad_y, create_graph=True)
+            y = f(table, index)
+            (gradient,) = torch.autograd.grad(y, table, grad_y, create_graph=True)
+            kept = [value for x in (y, gradient) for value in getattr(x.grad_fn, "__dict__", {}).values()]
+            on_ctx = "a tensor is kept as an attribute of `ctx`, where its version is not checked."
+            t.require(not any(map(torch.is_tensor, kept)), "tensor_on_ctx", on_ctx)
             no_graph = "with `create_graph=True`, the gradient of `table` has no path to `grad_y`."
             t.require(gradient.requires_grad, "backward_not_recorded", no_graph)
-            return torch.autograd.grad(gradient, grad_y, v, allow_unused=True, materialize_grads=True)[0]
+            return torch.autograd.grad(
+                gradient, grad_y, second_upstream, allow_unused=True, materialize_grads=True
+            )[0]
 
         return through_gradient
 
     def twice(**inputs):
         got = t.call(second_derivative(take_rows), **inputs)
         right = second_derivative(lookup)(*inputs.values())
-        detail = (
-            f"With `v` as its upstream gradient, the second pass gives {got.tolist()}, not {right.tolist()}."
-        )
+        detail = f"The second backward pass gives {got.tolist()}, not {right.tolist()}."
         wrong = "the first derivative is right, but double backward gives `grad_y` the wrong gradient."
         t.require(got.allclose(right), "wrong_second_derivative", wrong, detail)
 
-    twice(table=table, index=index, grad_y=grad_y, v=t.floats(4, 2))
+    twice(table=table, index=index, grad_y=grad_y, second_upstream=t.floats(4, 2))
     ### BEGIN HIDDEN TESTS
     t.hidden("more lookups than rows, a negative index, and a table that is not contiguous")
     table, index, grad_y = t.floats(3, 2).T, torch.tensor([1, -1, 0, 1, 1]), t.strided(5, 3)
     once(table=table, index=index)
-    twice(table=table, index=index, grad_y=grad_y, v=t.strided(2, 3))
+    twice(table=table, index=index, grad_y=grad_y, second_upstream=t.strided(2, 3))
     t.hidden("float32, and a table that is not contiguous")
     inputs = {"table": table.float(), "index": index, "grad_y": grad_y.float()}
     operators.require_parts_within(t, gradient_through(take_rows), **inputs)
@@ -766,7 +796,7 @@ def test(t):
 show.compiled_graphs(predict, torch.ones(4, requires_grad=True), torch.ones(2, 4), forward_only=True)
 
 # %% [markdown]
-# `mirror_` is not there. A compiler removes any step that has no effect. The repair is to name `x` in `mutates_args`. We also add `device_types="cpu"`, which says that this kernel is only for the CPU: NumPy cannot write to the memory of a GPU.
+# `mirror_` is not there. A compiler removes any step that has no effect. The repair is to name `x` in `mutates_args`. We also add `device_types="cpu"`, which says that this kernel is only for the CPU: NumPy cannot write to the memory of a GPU. An operator that declares a write and returns nothing needs no fake, because PyTorch supplies one.
 
 
 # %%
@@ -808,7 +838,7 @@ with show.error():
     gradient_after(declared_mirror_)
 
 # %% [markdown]
-# The declaration turns a wrong gradient into the usual version error.
+# So the declaration protects a tensor that was saved *before* the write: a wrong gradient becomes the usual version error.
 
 # %% [markdown] exercise="track_writes_declared" points=2 minutes=10
 # ### Declare exactly the writes
@@ -868,9 +898,16 @@ def test(t):
         for name in inputs if every_write else ():
             needless = f"`{name}` is declared, but the kernel never writes to the caller's `{name}`."
             t.require(name in written or not got[name]._version, "write_declared", needless)
-        missing = "the kernel writes to an argument that is not declared."
-        t.require(all(got[name]._version for name in written), "write_not_declared", missing)
-        t.require(operators.declared_writes(track) >= set(written), "write_not_declared", missing)
+        ways = {
+            "mean": "with `+=`",
+            "peak": "with `out=`",
+            "counts": "through a view, and only on some inputs",
+        }
+        for name in written:
+            missing = f"the kernel writes to an argument that is not declared. It does so {ways[name]}."
+            t.require(
+                got[name]._version and name in operators.declared_writes(track), "write_not_declared", missing
+            )
 
     operators.require_operator(track)
     require_declared(t.floats(2, 3), every_write=False)
@@ -897,7 +934,7 @@ with show.error():
     declared_mirror_.register_autograd(lambda ctx, grad_y: grad_y.flip(-1))
 
 # %% [markdown]
-# So use an operator that writes only for tensors that need no gradient, such as data, statistics and caches. An operator that needs a backward must be **functional**: it returns new tensors, and changes none of its inputs.
+# The write is declared, and yet the gradient is wrong, with no error: it skips the flip. So if an operator writes, give it only tensors that need no gradient, such as data, statistics and caches. An operator that needs a backward must be **functional**: it returns new tensors, and changes none of its inputs.
 
 # %% [markdown] exercise="row_median_repair" points=2 minutes=10
 # ### Repair the gradient of a median
@@ -908,7 +945,7 @@ with show.error():
 #
 # Hint 1: Print `x` before and after a call. When does `setup_context` run: before the kernel, or after it?
 #
-# Hint 2: The routine saves memory by using its argument as working space. An operator with a backward may not declare that, so the routine must get memory that the caller does not own.
+# Hint 2: Look up what NumPy's `partition` method returns. Then ask whose memory the array uses, and whether this operator may declare a write.
 
 
 # %%
@@ -972,9 +1009,14 @@ def test(t):
         with operators.calls_of(numpy_median) as calls:
             t.call(lambda _: row_median(given), x=x)
         t.require(calls, "routine_not_used", "the kernel does not call `numpy_median`.")
-        detail = f"`x` was {x.tolist()}. After the call, it is {given.tolist()}."
-        t.require(given.equal(x), "hidden_write", "the operator changes its input.", detail)
         shared = any(np.shares_memory(array, given.numpy()) for array, *_ in calls)
+        changed = "the operator changes its input."
+        if shared:
+            changed += (
+                " `numpy_median` gets the memory of `x`: nothing has copied it by the time of that call."
+            )
+        detail = f"`x` was {x.tolist()}. After the call, it is {given.tolist()}."
+        t.require(given.equal(x), "hidden_write", changed, detail)
         t.require(not shared, "hidden_write", "the operator writes to its input, and then restores it.")
         t.require(not given._version, "write_declared", "the operator increases the version of its input.")
 
@@ -1026,11 +1068,11 @@ for operator, sample in [(repeat, (x, 2)), (mirror_, (x.detach(),))]:
 # %% [markdown] exercise="which_check_fails" points=2 minutes=9
 # ### Predict which check finds each bug
 #
-# The next cell makes six wrong versions of an operator that should turn `[a, b, c]` into `[a, a, b, b, c, c]`. Each is tested on a `float64` vector that requires grad. Which checks fail or raise an error? Replace each `...` with `"opcheck"`, `"gradcheck"`, `"both"` or `"neither"`.
+# The next cell makes six wrong versions of an operator that should turn `[a, b, c]` into `[a, a, b, b, c, c]`. (To *tile* is to repeat the whole vector instead.) Each is tested on a `float64` vector that requires grad. Which checks fail or raise an error? Replace each `...` with `"opcheck"`, `"gradcheck"`, `"both"` or `"neither"`.
 #
 # Hint 1: Each check compares two things. For each bug, do those two things differ?
 #
-# Hint 2: `opcheck` runs the same `backward` on both sides of its comparison. `gradcheck` never traces anything. Neither knows what the operator was meant to compute.
+# Hint 2: For each check, list the parts that it runs, and where it gets the values that it expects. Does either one know what the operator was meant to compute?
 
 
 # %%
@@ -1146,7 +1188,7 @@ for requires_grad in (False, True):
 #
 # An operator `roll(x, steps)` should compute `torch.roll(x, steps, dims=-1)`. Return a list of **at most two** samples `(x, steps)` for its tests. Each `x` is a `float32` or `float64` tensor on the CPU, with 1 to 50 entries and at least one dimension.
 #
-# Each sample goes to `opcheck`, and to a comparison with `torch.roll`. It also goes to `gradcheck`, if `x` is `float64` and requires grad. Each of these bugs, alone, must make some test fail:
+# Each sample goes to `opcheck`, and to a comparison with `torch.roll`. It also goes to `gradcheck`, if `x` is `float64` and requires grad; such an `x` cannot be an expanded tensor, which `gradcheck` refuses. Each of these bugs, alone, must make some test fail:
 #
 # 1. The kernel rolls all entries as one long vector, not each row by itself.
 # 2. The kernel reads the memory of `x` as if `x` were contiguous.
@@ -1213,6 +1255,13 @@ def test(t):
                 "bad_sample",
                 "each `x` needs a dimension, and 1 to 50 entries.",
             )
+            shared = (
+                x.dtype == torch.float64
+                and x.requires_grad
+                and any(n > 1 and not step for n, step in zip(x.shape, x.stride()))
+            )
+            expanded = "`gradcheck` cannot use an expanded tensor, because its entries share memory."
+            t.require(not shared, "bad_sample", expanded)
         t.require(not is_found(samples), "bad_sample", "a right operator fails the tests on these samples.")
         return samples
 
@@ -1222,15 +1271,18 @@ def test(t):
     def ignoring_strides(x, steps):
         return rolled(x.as_strided(x.shape, torch.empty(x.shape).stride()), steps)
 
+    samples = draw_samples()
+    direction = "Does `gradcheck` run on a sample for which the two directions differ?"
+    if not any(x.dtype == torch.float64 and x.requires_grad for x, _ in samples):
+        direction = "No sample goes to `gradcheck`: none is `float64` and also requires grad."
     bugs = [
         ({"kernel": as_one_vector}, "When does an entry leave its row, and would you see that it has?"),
         ({"kernel": ignoring_strides}, "Is there an `x` whose values are in another order in memory?"),
         ({"kernel": lambda x, steps: rolled(x, steps) if steps else x}, "Does any sample reach that case?"),
         ({"dtype": torch.float32}, "For which dtype is that fake wrong?"),
         ({"dtype": torch.float64}, "For which dtype is that fake wrong?"),
-        ({"direction": 1}, "Does `gradcheck` run on a sample for which the two directions differ?"),
+        ({"direction": 1}, direction),
     ]
-    samples = draw_samples()
     for number, (bug, question) in enumerate(bugs, 1):
         t.require(
             is_found(samples, **bug),
@@ -1300,7 +1352,7 @@ show.explore(draw_graphs, function=list(functions), recompute=[True, False])
 #
 # ## What becomes of a write
 #
-# The compiler can move and repeat steps only if no step changes a tensor. So it first replaces each in-place write with a step that makes a new tensor. This is called **functionalization**. The function below writes twice to a tensor of its own, and once to an input.
+# The compiler can move and repeat steps only if no step changes a tensor. So it first replaces each in-place write with a step that makes a new tensor. Every step is then functional, in the sense of "A write and a backward", so this is called **functionalization**. The function below writes twice to a tensor of its own, and once to an input.
 
 
 # %%
@@ -1412,7 +1464,7 @@ raises_in = {
 
 # %%
 # Test: refill_verdicts
-@check.exercise("refill_verdicts", taught="13_custom_ops#What becomes of a write")
+@check.exercise("refill_verdicts", taught="13_custom_ops#What compilation saves")
 def test(t):
     words = ["neither", "eager", "compiled", "both"]
 
@@ -1498,25 +1550,29 @@ for label, f in {"eager mode": two_losses, "compiled": compiled_losses}.items():
     print(f"{label}: after a step on the first loss, b is {b.detach()}")
 
 # %% [markdown]
-# The error message suggested `retain_graph=True`. That would not remove the zeros, and it may be refused. When the backward graph first runs without `retain_graph`, it is given permission to reuse the memory of saved tensors. These are called **donated buffers**. Double backward, from lesson 08, is refused too.
+# The error message suggested `retain_graph=True`. That would not remove the zeros, and it works only if the very first backward pass through the compiled function had it too. Otherwise the compiler assumes that saved tensors are needed only once, and lets the backward graph reuse their memory. It calls them **donated buffers**. That choice holds for all later calls.
+#
+# There is a second, separate limit: compiled code has no double backward, which lesson 08 used.
 
 # %%
 # Demo: retain_graph and create_graph
 a, b = torch.ones(3, requires_grad=True), torch.ones(3, requires_grad=True)
 torch.compiler.reset()
 compiled_losses(a, b)[0].backward()
+print("retain_graph=True, after an earlier call without it:")
 with show.error():
     compiled_losses(a, b)[0].backward(retain_graph=True)
 
 sine = torch.compile(lambda x: x.sin().sum(), backend="aot_eager")
 (gradient,) = torch.autograd.grad(sine(a), a, create_graph=True)
+print("\ndouble backward:")
 with show.error():
     gradient.sum().backward()
 
 # %% [markdown] exercise="probe_losses_compiled" points=3 minutes=14
 # ### Compile two losses that are trained separately
 #
-# A *probe* is a small model that is trained on the features of an encoder, to measure how useful they are. It must not train the encoder. `compile_losses` returns a function that computes the loss of each.
+# An *encoder* turns each input into a vector of features. A *probe* is a small model that is trained on those features, to measure how useful they are. It must not train the encoder. `compile_losses` returns a function that computes the loss of each.
 #
 # The training loop is not yours. It may call `backward` on one loss or on both, in either order, with optimizer steps between them. That worked before the function was compiled. Make it work again: a backward pass from one loss must leave the other model's gradients as `None`.
 #
@@ -1524,7 +1580,7 @@ with show.error():
 #
 # Hint 1: How many nodes does the autograd graph have now? How many does it need, if one can be freed while the other is kept?
 #
-# Hint 2: Each compiled function becomes one node. The function that you return does not have to be compiled itself.
+# Hint 2: Each compiled graph becomes one node, and it includes every function that is called inside it. The function that you return does not have to be compiled itself.
 
 
 # %%
@@ -1596,7 +1652,9 @@ def test(t):
             encoder.weight.grad = probe.weight.grad = None
             t.call(lambda name=name: [got[name].backward()])
             if (stray := models[other].weight.grad) is not None:
-                what = "a gradient of zeros, not `None`" if not stray.any() else "a gradient"
+                what = "a gradient, because the features that the probe gets are not detached"
+                if not stray.any():
+                    what = "a gradient of zeros, not `None`. Both losses come from one compiled graph, which includes whatever is called inside it"
                 kind = "shared_node" if not stray.any() else "not_detached"
                 t.require(False, kind, f"a backward pass from the {name}'s loss gives the {other} {what}.")
             t.same(models[name].weight.grad, gradients[name], f"the {name}'s gradient")

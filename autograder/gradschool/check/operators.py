@@ -89,7 +89,11 @@ def _require_any_device(operator: CustomOpDef, arguments: tuple[Any, ...], keywo
         with _CopiesToCpu(), torch.no_grad():
             return kernel(*copy_to(device, arguments))
 
-    dry_run_on_meta(on)
+    try:
+        dry_run_on_meta(on)
+    except Failure as failure:
+        failure.detail += "\nA tensor that comes from NumPy is on the CPU. Move it with `.to(x.device)`."
+        raise
 
 
 def _as_case(t: Tester, inputs: dict[str, Any], require: Callable[..., Any]) -> None:
@@ -188,14 +192,22 @@ def require_parts_within(t: Tester, run: Callable[..., Any], /, **inputs: Any) -
 
 
 def _require_fake(operator: Callable[..., Any], arguments: tuple[Any, ...], subject: str) -> None:
+    def output_on(position: int, device: torch.device) -> Tensor:
+        return tensors_in(operator(*copy_to(device, arguments)))[position]
+
     with torch.no_grad(), without_reports():
         arguments = internals.tree_map_only(Tensor, Tensor.detach, copy_to(CPU, arguments))
         real = tensors_in(operator(*arguments))
         with internals.fake_tensor_mode() as mode:
             fake = tensors_in(operator(*internals.tree_map_only(Tensor, mode.from_tensor, arguments)))
         for position, (got, expected) in enumerate(zip(fake, real, strict=True)):
-            _require_same_metadata(got, expected, subject, f"output {position}" if real[1:] else "the output")
-        dry_run_on_meta(lambda meta: operator(*copy_to(meta, arguments)))
+            which = f"output {position}" if real[1:] else "the output"
+            _require_same_metadata(got, expected, subject, which)
+            try:
+                dry_run_on_meta(partial(output_on, position))
+            except Failure as failure:
+                failure.message = f"{subject} does not put {which} on its input's device."
+                raise
 
 
 def _layout(tensor: Tensor) -> list[int]:

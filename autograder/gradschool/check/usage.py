@@ -66,13 +66,21 @@ class _Counting(DispatchMode):
         super().__init__()
         self.usage = usage
         self.storages: list[weakref.ref[Any]] = []
+        self._adopted: set[int] = set()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         if only_printing():
             return result
-        self.usage.operators[func.overloadpacket.__name__] += 1
+        self.usage.operators[name := func.overloadpacket.__name__] += 1
         old = _blocks(tensors_in((args, kwargs)))
+        # `copy.deepcopy` allocates with no operator. It gives the memory to a tensor, and then fills it.
+        if name == "set_":
+            self._adopted.update(_blocks([result]))
+        elif name == "copy_":
+            for at in self._adopted & _blocks([result]).keys():
+                self._adopted.remove(at)
+                del old[at]
         self.usage.allocations += [size for at, size in _blocks(tensors_in(result)).items() if at not in old]
         storages = _storages(tensors_in(result))
         self.storages += [weakref.ref(storage) for storage in storages if storage.data_ptr() not in old]

@@ -83,7 +83,7 @@ class Recompute(torch.autograd.Function):
 
 
 # %% recompute_function: passed
-# Every float gets a gradient, and an ignored one gets zeros.
+# Every float gets a gradient.
 class Recompute(torch.autograd.Function):
     @staticmethod
     def forward(ctx, f, *args):
@@ -96,7 +96,7 @@ class Recompute(torch.autograd.Function):
         with torch.set_grad_enabled(True):
             inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in ctx.saved_tensors]
             torch.autograd.backward([ctx.f(*inputs)], [grad_y])
-        grads = [torch.zeros_like(x) if x.grad is None and x.requires_grad else x.grad for x in inputs]
+        grads = [x.grad for x in inputs]
         return tuple([None] + grads)
 
 
@@ -1854,3 +1854,240 @@ class GatherRows(torch.autograd.Function):
         total = grad_y.clone()
         total = dist.all_reduce(total)
         return total.chunk(count)[rank], None
+
+
+# %% noisy_layers: second_run_differs
+# Block closes over the loop variable noise, so every second run uses the last layer's noise.
+def noisy_layers(layers, x, generator, norms):
+    def block(layer, h):
+        return layer(h * noise)
+
+    for layer in layers:
+        norms.append(x.detach().norm())
+        noise = torch.rand(x.shape, generator=generator).to(x)
+        x = checkpoint(block, layer, x, use_reentrant=False)
+    return x
+
+
+# %% noisy_layers: logged_twice
+# Moved the noise out but left norms.append inside the checkpoint.
+def noisy_layers(layers, x, generator, norms):
+    def block(layer, h, noise):
+        norms.append(h.detach().norm())
+        return layer(h * noise)
+
+    for layer in layers:
+        noise = torch.rand(x.shape, generator=generator).to(x)
+        x = checkpoint(block, layer, x, noise, use_reentrant=False)
+    return x
+
+
+# %% noisy_layers: generator_moved
+# Restores the shared generator inside the block, so backward leaves it in an earlier state.
+def noisy_layers(layers, x, generator, norms):
+    def block(layer, h, state):
+        generator.set_state(state)
+        noise = torch.rand(h.shape, generator=generator).to(h)
+        return layer(h * noise)
+
+    for layer in layers:
+        norms.append(x.detach().norm())
+        x = checkpoint(block, layer, x, generator.get_state(), use_reentrant=False)
+    return x
+
+
+# %% distances_in_float32: forward_in_16_bits
+# Copied custom_fwd/custom_bwd from the demo, which keeps autocast on in both passes.
+class SquaredDistances(torch.autograd.Function):
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu")
+    def forward(ctx, x, centres):
+        ctx.save_for_backward(x, centres)
+        return x.square().sum(1)[:, None] + centres.square().sum(1) - 2 * x @ centres.T
+
+    @staticmethod
+    @torch.amp.custom_bwd(device_type="cpu")
+    def backward(ctx, grad_y):
+        x, centres = ctx.saved_tensors
+        grad_x = 2 * (grad_y.sum(1)[:, None] * x - grad_y @ centres)
+        grad_centres = 2 * (grad_y.sum(0)[:, None] * centres - grad_y.T @ x)
+        return grad_x, grad_centres
+
+
+# %% distances_in_float32: backward_in_16_bits
+# Autocast is off only in forward, not in backward.
+class SquaredDistances(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, centres):
+        with torch.autocast("cpu", enabled=False):
+            x = x.float()
+            ctx.save_for_backward(x, centres)
+            return x.square().sum(1)[:, None] + centres.square().sum(1) - 2 * x @ centres.T
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        x, centres = ctx.saved_tensors
+        grad_x = 2 * (grad_y.sum(1)[:, None] * x - grad_y @ centres)
+        grad_centres = 2 * (grad_y.sum(0)[:, None] * centres - grad_y.T @ x)
+        return grad_x, grad_centres
+
+
+# %% train_and_log: graph_kept
+# Clones the row without detach, so the examples keep the graph.
+def train_and_log(model, batches, optimizer):
+    losses, examples = torch.zeros(len(batches)), []
+    for step, (x, target) in enumerate(batches):
+        optimizer.zero_grad()
+        output = model(x)
+        loss = F.mse_loss(output, target)
+        loss.backward()
+        optimizer.step()
+        losses[step] = loss.detach()
+        examples.append(output[0].clone())
+    return losses, torch.stack(examples)
+
+
+# %% recompute_function: ignored_gets_zeros
+# Returns zeros and not None for an ignored argument (differs from no checkpoint).
+class Recompute(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, f, *args):
+        ctx.f = f
+        ctx.save_for_backward(*args)
+        return f(*args)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        leaves = [a.detach().requires_grad_(a.requires_grad) for a in ctx.saved_tensors]
+        with torch.enable_grad():
+            y = ctx.f(*leaves)
+        if y.requires_grad:
+            y.backward(grad_y)
+        return None, *[
+            (torch.zeros_like(a) if a.grad is None and a.requires_grad else a.grad) for a in leaves
+        ]
+
+
+# %% checkpoint_is_safe: buffer_missed
+# Compares only floating-point buffers.
+def checkpoint_is_safe(make_block, x):
+    def run(call):
+        block = make_block()
+        leaf = x.detach().clone().requires_grad_()
+        torch.manual_seed(0)
+        y = call(block, leaf)
+        y.backward(torch.randn_like(y))
+        return [
+            leaf.grad,
+            *[p.grad for p in block.parameters()],
+            *[b for b in block.buffers() if b.is_floating_point()],
+        ]
+
+    def same(a, b):
+        if a is None or b is None:
+            return a is b
+        return torch.allclose(a, b)
+
+    plain = run(lambda f, h: f(h))
+    try:
+        other = run(non_reentrant_checkpoint)
+    except RuntimeError:
+        return False
+    return all(same(a, b) for a, b in zip(plain, other))
+
+
+# %% checkpoint_is_safe: passed
+def checkpoint_is_safe(make_block, x):
+    def run(call):
+        block = make_block()
+        leaf = x.detach().clone().requires_grad_()
+        torch.manual_seed(0)
+        y = call(block, leaf)
+        y.square().sum().backward()
+        return [leaf.grad, *[p.grad for p in block.parameters()], *block.buffers()]
+
+    def same(a, b):
+        if a is None or b is None:
+            return a is b
+        return torch.allclose(a, b)
+
+    plain = run(lambda f, h: f(h))
+    try:
+        other = run(non_reentrant_checkpoint)
+    except RuntimeError:
+        return False
+    return all(same(a, b) for a, b in zip(plain, other))
+
+
+# %% noisy_layers: graph_kept
+# Norms keep the graph: no detach.
+def noisy_layers(layers, x, generator, norms):
+    def block(layer, h, noise):
+        return layer(h * noise)
+
+    for layer in layers:
+        norms.append(x.norm())
+        noise = torch.rand(x.shape, generator=generator).to(x)
+        x = checkpoint(block, layer, x, noise, use_reentrant=False)
+    return x
+
+
+# %% scaled_step: overflow_not_skipped
+# Nan_to_num on gradients before unscale hides overflow.
+def scaled_step(model, batches, optimizer, scaler, max_norm):
+    optimizer.zero_grad()
+    for batch in batches:
+        scaler.scale(model(batch) / len(batches)).backward()
+    for p in model.parameters():
+        if p.grad is not None:
+            p.grad.nan_to_num_(0, 0, 0)
+    scaler.unscale_(optimizer)
+    norm = clip_grad_norm_(model.parameters(), max_norm)
+    scaler.step(optimizer)
+    scaler.update()
+    return norm
+
+
+# %% add_missing_parameters: already_held
+# Uses optimizer.state to decide what is held.
+def add_missing_parameters(model, optimizer):
+    held = {id(p) for p in optimizer.state}
+    missing = {name: p for name, p in model.named_parameters() if p.requires_grad and id(p) not in held}
+    if missing:
+        optimizer.add_param_group({"params": list(missing.values())})
+    return list(missing)
+
+
+# %% train_and_log: output_kept
+# Deepcopy of a view copies the whole storage.
+from copy import deepcopy
+
+
+def train_and_log(model, batches, optimizer):
+    losses, examples = torch.zeros(len(batches)), []
+    for step, (x, target) in enumerate(batches):
+        optimizer.zero_grad()
+        output = model(x)
+        loss = F.mse_loss(output, target)
+        loss.backward()
+        optimizer.step()
+        losses[step] = loss.detach()
+        examples.append(deepcopy(output[0].detach()))
+    return losses, torch.stack(examples)
+
+
+# %% gather_rows: passed
+class GatherRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, dist):
+        ctx.dist = dist
+        parts = [x.new_empty(x.shape) for _ in range(dist.get_world_size())]
+        dist.all_gather(parts, x.contiguous())
+        return torch.cat(parts)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        dist = ctx.dist
+        total = grad_y.clone()
+        dist.all_reduce(total)
+        return total.chunk(dist.get_world_size())[dist.get_rank()], None

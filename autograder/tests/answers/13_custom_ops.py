@@ -1554,3 +1554,164 @@ def compile_losses(encoder, probe):
         return F.mse_loss(features, target), F.mse_loss(probe(features), labels)
 
     return losses
+
+
+# %% to_blocks_fake: fake_shape
+# Length // size + 1 gives an extra block for exact multiples.
+to_blocks = custom_op("course::to_blocks", to_blocks_kernel, mutates_args=())
+
+
+@to_blocks.register_fake
+def to_blocks_fake(x, size):
+    n = x.shape[-1] // size + 1
+    return x.new_empty(*x.shape[:-1], n, size), x.new_empty(n, size, dtype=torch.bool)
+
+
+# %% to_blocks_fake: wrong_device
+# Mask has no device.
+to_blocks = custom_op("course::to_blocks", to_blocks_kernel, mutates_args=())
+
+
+@to_blocks.register_fake
+def to_blocks_fake(x, size):
+    n = -(-x.shape[-1] // size)
+    return x.new_empty(*x.shape[:-1], n, size), torch.empty(n, size, dtype=torch.bool)
+
+
+# %% track_writes_declared: write_not_declared
+# Misses counts, written through a view only sometimes.
+track = custom_op("course::track", track_kernel, mutates_args=["mean", "peak"], device_types="cpu")
+
+
+# %% row_median_repair: hidden_write
+# Clones in setup_context, after the kernel has already overwritten x.
+@custom_op("course::row_median", mutates_args=())
+def row_median(x: Tensor) -> Tensor:
+    return torch.from_numpy(numpy_median(x.numpy(force=True))).to(x.device)
+
+
+def row_median_setup(ctx, inputs, output):
+    ctx.save_for_backward(inputs[0].clone(), output)
+
+
+def row_median_backward(ctx, grad_y):
+    x, y = ctx.saved_tensors
+    return grad_y[:, None] * (x == y[:, None])
+
+
+row_median.register_autograd(row_median_backward, setup_context=row_median_setup)
+
+
+# %% probe_losses_compiled: shared_node
+# Outer function is still compiled, merging both into one node.
+def compile_losses(encoder, probe):
+    enc = torch.compile(encoder, backend="aot_eager")
+    pro = torch.compile(probe, backend="aot_eager")
+
+    def losses(x, target, labels):
+        features = enc(x)
+        return F.mse_loss(features, target), F.mse_loss(pro(features.detach()), labels)
+
+    return torch.compile(losses, backend="aot_eager")
+
+
+# %% probe_losses_compiled: not_detached
+# Forgot detach.
+def compile_losses(encoder, probe):
+    enc = torch.compile(encoder, backend="aot_eager")
+    pro = torch.compile(probe, backend="aot_eager")
+
+    def losses(x, target, labels):
+        features = enc(x)
+        return F.mse_loss(features, target), F.mse_loss(pro(features), labels)
+
+    return losses
+
+
+# %% flip_fill_formula: border_by_value
+# Finds border by value equality with fill; wrong when x contains the fill value.
+flip_fill = custom_op("course::flip_fill", flip_fill_kernel, mutates_args=())
+
+
+def flip_fill_setup(ctx, inputs, output):
+    x, ctx.before, ctx.after, fill = inputs
+    ctx.n = x.shape[-1]
+    ctx.save_for_backward(output, fill)
+
+
+def flip_fill_backward(ctx, grad_y):
+    y, fill = ctx.saved_tensors
+    b, n = ctx.before, ctx.n
+    return grad_y[..., b : b + n].flip(-1), None, None, (grad_y * (y == fill)).sum()
+
+
+flip_fill.register_autograd(flip_fill_backward, setup_context=flip_fill_setup)
+
+
+# %% take_rows_traced: tensor_on_ctx
+# Index kept on ctx rather than saved.
+take_rows = custom_op("course::take_rows", take_rows_kernel, mutates_args=())
+take_rows.register_fake(take_rows_fake)
+
+
+@custom_op("course::add_rows", mutates_args=())
+def add_rows(rows: Tensor, index: Tensor, count: int) -> Tensor:
+    total = numpy_add_rows(rows.numpy(force=True), index.numpy(force=True), count)
+    return torch.from_numpy(total).to(rows.device)
+
+
+add_rows.register_fake(lambda rows, index, count: rows.new_empty(count, rows.shape[1]))
+
+
+def add_setup(ctx, inputs, output):
+    ctx.index = inputs[1]
+
+
+def add_backward(ctx, g):
+    return take_rows(g, ctx.index), None, None
+
+
+add_rows.register_autograd(add_backward, setup_context=add_setup)
+
+
+def take_rows_setup(ctx, inputs, output):
+    table, index = inputs
+    ctx.save_for_backward(index)
+    ctx.count = table.shape[0]
+
+
+def take_rows_backward(ctx, grad_y):
+    (index,) = ctx.saved_tensors
+    return add_rows(grad_y, index, ctx.count), None
+
+
+take_rows.register_autograd(take_rows_backward, setup_context=take_rows_setup)
+
+
+# %% roll_samples: bad_sample
+def roll_samples():
+    return [(torch.randn(4, dtype=torch.float64).expand(3, 4).requires_grad_(), 5), (torch.ones(1), 0)]
+
+
+# %% probe_losses_compiled: passed
+def compile_losses(encoder, probe):
+    def losses(x, target, labels):
+        features = encoder(x)
+        a = F.mse_loss(features, target)
+        f = features.detach()
+        torch._dynamo.graph_break()
+        return a, F.mse_loss(probe(f), labels)
+
+    return torch.compile(losses, backend="aot_eager")
+
+
+# %% probe_losses_compiled: passed
+def compile_losses(encoder, probe):
+    enc = torch.compile(encoder, backend="aot_eager")
+    second = torch.compile(lambda f, labels: F.mse_loss(probe(f.detach()), labels), backend="aot_eager")
+
+    def run(x, target, labels):
+        f = enc(x)
+        return F.mse_loss(f, target), second(f, labels)
+
+    return run

@@ -1,5 +1,7 @@
 """The checks on second derivatives, forward mode and vmap."""
 
+import copy
+
 import pytest
 import torch
 
@@ -168,6 +170,12 @@ def test(t):
     verdict = verdict_of(test, namespace)
     assert verdict.kind == kind
     assert words in str(verdict)
+
+
+def test_a_deep_copy_of_a_view_counts_as_a_copy_of_its_whole_base():
+    base = torch.ones(100)
+    usage = check.measure(lambda: copy.deepcopy(base[:2]))
+    assert (max(usage.allocations), usage.held_bytes) == (400, 400)
 
 
 def test_held_bytes_counts_what_the_result_keeps_alive():
