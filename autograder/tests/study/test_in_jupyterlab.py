@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("one JupyterLab")]
 
 STANDING = "# Demo: where you stand"
 WIDGETS = re.compile(
-    r"^show\.(explore|routes|vector_jacobian|\w+_stepper|pad_explorer|gradient_path)\(",
+    r"^show\.(explore|routes|vector_jacobian|\w+_stepper|\w+_explorer|gradient_path)\(",
     re.MULTILINE,
 )
 
