@@ -256,11 +256,7 @@ def test(t):
             Recompute.apply(watched, t.floats(2).requires_grad_().exp()).sum().backward()
         return runs[1]
 
-    t.diagnose(
-        "not_recorded",
-        "`f` runs again while autograd is not recording, so its result has no graph.",
-        when=lambda attempt: not second_run().recording,
-    )
+    not_recorded = "`f` runs again while autograd is not recording, so its result has no graph."
     t.diagnose(
         "arguments_frozen",
         "in its second run, `f` gets a tensor that does not require grad, in place of one that does.",
@@ -278,6 +274,8 @@ def test(t):
     def lookup(table, index):
         return table[index]
 
+    with suppress(IndexError):
+        t.require(second_run().recording, "not_recorded", not_recorded)
     case = t.custom_function(Recompute, like=directly, autograd=True)
     case(f=sin_times, a=t.floats(3), b=t.floats(3))
     case(f=lookup, table=t.floats(3), index=torch.tensor([2, 0, 2]))
@@ -301,7 +299,7 @@ def test(t):
 
     t.diagnose(
         "parameters_missed",
-        "a parameter that `f` uses gets no gradient. Which way of running a backward pass fills every `.grad`?",
+        "a parameter that `f` uses gets no gradient. Which way of running a backward pass fills every `.grad`? (The test's result is the pair of `x.grad` and `weight.grad`.)",
         when=lambda attempt: attempt.got[0].allclose(attempt.expected[0]) and not attempt.got[1].any(),
     )
     t.diagnose(
@@ -411,12 +409,12 @@ print("\nwith a checkpoint:", torch.autograd.grad(non_reentrant_checkpoint(overw
 print("the true gradient:", torch.autograd.grad((2 * x + (2 * x).sin()).cos(), x)[0])
 
 # %% [markdown]
-# The second run repeats the write, and the node of `sin` gets the overwritten tensor. So always make a model work **without** checkpoints first. Then turn them on, and test that nothing changes.
+# A checkpoint saves through saved-tensor hooks, and PyTorch does not check the version of such a tensor. The second run repeats the write, so the node of `sin` gets the overwritten values. So always make a model work **without** checkpoints first. Then turn them on, and test that nothing changes.
 
 # %% [markdown] exercise="checkpoint_is_safe" points=4 minutes=32
 # ### Test whether a block is safe to checkpoint
 #
-# Each call of `make_block()` returns a new module, always in the same initial state. It takes one tensor and returns one, and it works without a checkpoint. Return `True` if one forward and backward pass on `x`, under a non-reentrant checkpoint:
+# Each call of `make_block()` returns a new module, always in the same initial state. It takes one tensor and returns one, uses all of its parameters, and works without a checkpoint. Leave it in training mode. Return `True` if one forward and backward pass on `x`, under a non-reentrant checkpoint:
 #
 # - raises no `RuntimeError`;
 # - gives `x` and every parameter the same gradient as without the checkpoint;
@@ -465,6 +463,7 @@ def test(t):
             self.register_buffer("constant", t.tensor([2]))
             self.register_buffer("total", t.tensor([0, 0, 0]))
             self.register_buffer("count", torch.tensor(0))
+            self.register_buffer("scratch", t.tensor([0]), persistent=False)
             self.compute, self.generator, self.cache = compute, torch.Generator().manual_seed(0), []
             self.runs = []
 
@@ -529,6 +528,8 @@ def test(t):
         "a block with no state and no random numbers. Do both experiments use the same upstream gradient? "
         "Does one add to the `.grad` of the other? Does your `except` hide an error in your own code?",
     )
+    evaluated = "it puts the block in evaluation mode. That switches off dropout and batch norm's updates, which it must test."
+    t.require(all(block.training for block in made), "eval_mode", evaluated)
     repeated = [block.runs[block.runs.index("again") - 1] for block in made if "again" in block.runs]
     t.require(repeated, "not_checkpointed", "no block runs again in backward, so no checkpoint is tested.")
     t.require(any(repeated), "reentrant", "it tests the reentrant checkpoint, and not the non-reentrant one.")
@@ -555,6 +556,17 @@ def test(t):
         block.count += 1
         return y.tanh()
 
+    def adds_to_scratch(block, y, h):
+        block.scratch += 1
+        return y.tanh()
+
+    t.hidden("a buffer that is not persistent")
+    case(
+        adds_to_scratch,
+        False,
+        "buffer_missed",
+        "a block that changes a buffer that `state_dict()` leaves out.",
+    )
     t.hidden("a buffer of integers")
     case(counts_batches, False, "buffer_missed", "a block that counts its runs in a buffer of integers.")
     rows = int(t.integers(5, 12))
@@ -762,7 +774,7 @@ with torch.autocast("cpu", dtype=torch.bfloat16):
         print(f"{'autocast off':14}{(a @ a - b).item():6}")
 
 # %% [markdown]
-# The product was rounded to `bfloat16`. The subtraction then gave a `float32` result, because `b` is `float32`. Calling `.float()` does not help, because autocast converts the inputs of `@` back to 16 bits. The two decorators, as we used them above, do not help either: they keep autocast on. (`custom_fwd` also has an option, `cast_inputs`, which its documentation explains.)
+# The product was rounded to `bfloat16`. The subtraction then gave a `float32` result, because `b` is `float32`. Calling `.float()` does not help, because autocast converts the inputs of `@` back to 16 bits. The two decorators, as we used them above, do not help either: they keep autocast on. (With its option [`cast_inputs`](https://docs.pytorch.org/docs/stable/amp.html#torch.amp.custom_fwd), `custom_fwd` converts the inputs and switches autocast off.)
 
 # %% [markdown] exercise="distances_in_float32" points=3 minutes=16
 # ### Keep a Function in float32
@@ -858,7 +870,7 @@ def test(t):
                     " It runs under the caller's autocast: what `forward` switches off does not carry over."
                 )
             elif x_dtype == torch.float32:
-                cause = " Its inputs are `float32`, so is autocast still on at its matrix product?"
+                cause = " Its inputs are `float32`, so is the CPU's autocast still on at its matrix product?"
             t.require(
                 got.double().allclose(expected, rtol=torch.finfo(got.dtype).eps, atol=5e-3),
                 f"{which}_in_16_bits",
@@ -888,7 +900,7 @@ def test(t):
 # %% [markdown]
 # ## Loss scaling
 #
-# Scripts that train in `float16` use a `GradScaler`. Many also **clip** the gradient: if its norm is above a limit, `clip_grad_norm_` scales it down to that limit, and returns the norm that it had before. This loop has both, and it learns nothing.
+# Scripts that train in `float16` use a `GradScaler`, whose calls this section explains one by one. Many also **clip** the gradient: if its norm is above a limit, `clip_grad_norm_` scales it down to that limit, and returns the norm that it had before. This loop has both, and it learns nothing.
 
 
 # %%
@@ -959,7 +971,7 @@ for gradient in (3, 100):
     state_after("update()")
 
 # %% [markdown]
-# `scaler.step` first **unscales**: it divides each `.grad` by the scale. It then calls `optimizer.step()`, unless a gradient is infinite or NaN. After such a skipped step, `update` halves the scale. A few skipped steps are normal.
+# `scaler.step` first **unscales**: it divides each `.grad` by the scale. It then calls `optimizer.step()`, unless a gradient is infinite or NaN. After such a skipped step, `update` halves the scale. After many steps with no overflow (2000 by default), it doubles the scale. So a few skipped steps are normal.
 #
 # That explains our bug. The loop clipped the *scaled* gradient to a norm of 1, and `scaler.step` then divided it by the scale, which by default starts at $2^{16}$. To work with the true gradients before the step, you can unscale them early. The scaler remembers that you did.
 
@@ -1047,12 +1059,12 @@ def test(t):
     def clipped(gradient, max_norm):
         return gradient * min(1, max_norm / gradient.norm())
 
-    def start(scale):
+    def start(scale, **options):
         model = Model()
         return (
             model,
             torch.optim.SGD(model.parameters(), lr=1.0),
-            torch.amp.GradScaler("cpu", init_scale=scale),
+            torch.amp.GradScaler("cpu", init_scale=scale, **options),
         )
 
     def case(training, batches, max_norm):
@@ -1093,7 +1105,7 @@ def test(t):
         for fits, kind, message in [
             (model.old_gradient, "old_gradient_kept", "the gradient of the step before is still in `.grad`."),
             (not used.any(), "no_step", "the weights do not change."),
-            (near(used, expected / scale), "step_too_small", "the step is too small by a factor of the loss scale."),
+            (near(used, expected / scale), "step_too_small", "the step is too small by a factor of the loss scale. `scaler.step` divides by the scale, unless `unscale_` was called."),
             (near(used.norm(), torch.tensor(max_norm / scale)), "step_too_small", "the gradient is clipped while it is still scaled."),
             (near(used, mean), "not_clipped", "the step uses a gradient that is not clipped."),
             (near(used, running), "clipped_each_batch", "it clips after each batch, and not the complete sum."),
@@ -1110,6 +1122,11 @@ def test(t):
                 near(norm, scale * mean.norm()),
                 "norm_scaled",
                 "the norm that it returns includes the loss scale.",
+            ),
+            (
+                near(2 * norm, mean.norm()) and scaler.get_scale() == 2 * scale,
+                "norm_new_scale",
+                "it divides the norm by the scale after `update()` has changed that scale.",
             ),
             (near(norm, expected.norm()), "norm_after_clipping", "it returns the norm after clipping."),
             (True, "wrong_norm", "it does not return the norm of the gradient of the mean loss."),
@@ -1139,6 +1156,8 @@ def test(t):
     t.hidden("an overflow in the first batch, after steps that succeeded")
     case(training, [[1e38, 1], [1, 1], [1, 1]], max_norm=2.0)
     case(training, t.floats(4, 2) - 4, max_norm=2.0)
+    t.hidden("a step after which the scale grows")
+    case(start(256, growth_interval=1), t.floats(2, 2) + 4, max_norm=0.25)
     ### END HIDDEN TESTS
 
 
@@ -1444,10 +1463,10 @@ def test(t):
         same = model.weight.allclose(trained, rtol=1e-3, atol=1e-4)
         t.require(same, "training_changed", "the model is no longer trained in the same way.")
         t.same(got, (losses, examples))
-        graph = "while the loop runs, the graphs of old steps stay alive. Something that it stores has a `grad_fn`."
+        graph = "while the loop runs, the graphs of old steps stay alive. It stores a tensor that has a `grad_fn`, or a view of one. Detaching after the loop is too late."
         for name, result, other in [("losses", *got), ("rows", *got[::-1])]:
             if result.requires_grad and not other.requires_grad:
-                graph = graph.replace("Something that it stores has", f"The {name} that it stores have")
+                graph = f"while the loop runs, the graphs of old steps stay alive. The {name} that it stores have a `grad_fn`."
         t.require(not model.graph_kept, "graph_kept", graph)
         t.require(not any(x.requires_grad for x in got), "not_detached", "a result still requires grad.")
 
@@ -1516,11 +1535,11 @@ layer.weight.register_post_accumulate_grad_hook(
 layer(layer(torch.ones(1, requires_grad=True))).backward()
 
 # %% [markdown]
-# The two **module** hooks run once for each call of the layer. A backward hook runs only after the gradient has passed through the whole layer. That is why the one for the first call comes last.
+# The two **module** hooks run once for each call of the layer. A backward hook runs only after the gradient has passed through the whole layer. Backward goes through the second call first (gradient 1), and then through the first (gradient 3). On that last step, the weight's gradient is complete, so its hooks run just before the layer's.
 #
 # The two hooks on the **parameter** run once for each backward pass. Each call of the layer gives the weight a gradient of 3, and autograd first adds these two. The tensor hook sees the sum, 6, before it goes into `.grad`. The post-accumulate hook runs just after. The next section depends on this.
 #
-# A full backward hook passes the layer's output through a custom Function that returns it unchanged. That makes it a protected view, as in lesson 05. So adding such a hook can break a model that worked.
+# A full backward hook passes the layer's output through a custom Function that returns it unchanged. That makes it a protected view, as in lesson 05: autograd refuses a write to it. So adding such a hook can break a model that worked.
 
 # %%
 # Demo: a backward hook before an in-place layer
@@ -1615,7 +1634,7 @@ def test(t):
 
     t.diagnose(
         "output_overwritten",
-        "a recorded output has the values from after the in-place ReLU. It shares memory with the model's tensor.",
+        "a recorded output has the values from after the in-place ReLU. Is it copied inside the hook, before the next layer runs?",
         when=lambda a: a.expected[1][0].min() < 0 and a.got[1][0].equal(a.expected[1][0].relu()),
     )
     case(t.tensor([1, -2, 3]), t.tensor([2, 2, -1]), uses=1)
@@ -1645,7 +1664,7 @@ def test(t):
 # %% [markdown]
 # ## Each gradient exactly once
 #
-# `DistributedDataParallel` (DDP) trains one model in several processes, usually one for each GPU. Each process has a copy of the model and its own part of the batch. During backward, DDP averages the gradients over the processes, so that all copies take the same step. Together they are a **process group**. The number of a process is its **rank**, and the number of processes is the **world size**.
+# `DistributedDataParallel` (DDP) trains one model in several processes, usually one for each GPU. Each process has a copy of the model and its own part of the batch. During backward, DDP averages the gradients over the processes, so that all copies take the same step. The processes together are a **process group**. Each has an index, its **rank**, and their count is the **world size**.
 #
 # One process is enough to see DDP's errors. `with_gloo(program)` runs `program(dist)` with the real `torch.distributed` as `dist`. It uses gloo, PyTorch's communication library for CPUs, and connects to no other computer. You do not need to read how it is set up.
 
@@ -1712,7 +1731,7 @@ def shares_b(a, b, c, x):
 with_gloo(partial(two_steps, shares_b))
 
 # %% [markdown]
-# Both errors have one explanation. When DDP wraps a model, it puts a hook on each parameter that requires grad. Like a post-accumulate hook, it runs when backward has added to that parameter's `.grad`, and it marks the parameter as **ready**. The averaging, which DDP calls a **reduction**, is finished when all of them are ready. So DDP expects each hook to run **exactly once** in a step. We can count the calls without DDP.
+# Both errors have one explanation. When DDP wraps a model, it puts a hook on each parameter that requires grad. Like a post-accumulate hook, it runs when backward has added to that parameter's `.grad`, and it marks the parameter as **ready**. The averaging, which DDP calls a **reduction**, is finished when all the parameters are ready. So DDP expects each hook to run **exactly once** in a step. We can count the calls without DDP.
 
 
 # %%

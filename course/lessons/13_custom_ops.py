@@ -209,7 +209,7 @@ def test(t):
     def is_negative(attempt):
         return "stride in the given numpy array is negative" in str(attempt.error)
 
-    view = "torch is given a NumPy view with a negative stride, which a tensor cannot have."
+    view = "torch is given a NumPy view with a negative stride, which a tensor cannot have. A copy helps only if it is made after the flip."
     short = " NumPy counts an array with one entry in each row as contiguous, even with such a stride."
     t.diagnose("negative_stride", view + short, when=lambda a: is_negative(a) and a.inputs["x"].numel() == 1)
     t.diagnose("negative_stride", view, when=is_negative)
@@ -457,7 +457,7 @@ with show.compiler_error():
 # %% [markdown]
 # To record a graph, the compiler runs your function on **fake tensors**. This is called **tracing**. A fake tensor has a shape, a dtype, a device and strides, but no values. The kernel cannot run on it.
 #
-# So an operator needs a **fake implementation**, or *fake* for short. It takes the same arguments as the kernel. It returns an empty tensor with the shape, dtype, device and strides that the kernel's result would have. Give it to the operator's method `register_fake`, which also works as a decorator. (The message above names the kernel, but the method belongs to the operator, `repeat`.)
+# So an operator needs a **fake implementation**, or *fake* for short. It takes the same arguments as the kernel. It returns an empty tensor with the shape, dtype, device and strides that the kernel's result would have. Give it to the operator's method `register_fake`, which also works as a decorator. Write `repeat.register_fake`, although the message above names the kernel.
 #
 # Below are a wrong fake and a right one. `torch.compiler.reset()` discards all compiled code, so that the function is traced again.
 
@@ -483,7 +483,7 @@ for label, fake in {"wrong": lambda x, times: torch.empty_like(x), "right": repe
 # %% [markdown] exercise="to_blocks_fake" points=2 minutes=16
 # ### Describe a result without computing it
 #
-# `to_blocks(x, size)` pads the last dimension of `x` to a multiple of `size`, and cuts it into blocks. It also returns a mask that marks the real entries. Read its kernel in the next cell, and write its fake.
+# `to_blocks(x, size)` pads the last dimension of `x` to a multiple of `size`, and cuts it into blocks. It returns the blocks as output 0. Output 1 is a mask that marks the real entries. Read its kernel in the next cell, and write its fake.
 #
 # Both results must have the right shape, dtype, device and strides, for any `x` with one dimension or more.
 #
@@ -602,7 +602,7 @@ with show.compiler_error():
 # %% [markdown] exercise="take_rows_traced" points=3 minutes=36
 # ### Compile a backward that calls NumPy
 #
-# `take_rows(table, index)` is the lookup `table[index]`. `table` is a matrix, and `index` is a vector of row numbers. Its backward calls `numpy_add_rows`, which stands for a fast routine in a library. The gradient is right in eager mode.
+# `take_rows(table, index)` is the lookup `table[index]`. `table` is a matrix, and `index` is a vector of row numbers, which may be negative. Its backward calls `numpy_add_rows`, which stands for a fast routine in a library. The gradient is right in eager mode.
 #
 # Make two more things work: `torch.compile` with `fullgraph=True`, and double backward in eager mode. The gradient must **still be computed by `numpy_add_rows`**, compiled or not. You may add code to the cell, and a `backward` may call any operator. Any operator that you add needs a right fake, must work on any device, and must keep its tensors with `save_for_backward`.
 #
@@ -716,18 +716,28 @@ def test(t):
         "in double backward, autograd reaches an operator that has no backward of its own.",
         when=lambda a: "no autograd formula" in str(a.error) and "second_upstream" in a.inputs,
     )
+    t.diagnose(
+        "negative_index",
+        "it fails on a negative index. `table[index]` accepts one, but `index_select` and `gather` do not.",
+        when=lambda a: re.search("out of (range|bounds)", str(a.error)) and a.inputs["index"].min() < 0,
+    )
     for kind, text, message in [
         (
             "reads_values",
             "tensor subclasses",
             "NumPy is called during tracing, on a tensor that has no values.",
         ),
+        (
+            "fake_reads_values",
+            "_local_scalar_dense",
+            "a fake or a backward reads the values of a tensor. During tracing, tensors have none.",
+        ),
         ("no_fake", "no fake impl", "an operator has no fake implementation."),
         ("no_formula", "no autograd formula", "autograd reaches an operator that has no backward."),
         (
             "gradient_count",
             "number of gradients",
-            "a `backward` does not return one value for each argument. Before torch 2.14, both counts are 1 too high.",
+            "a `backward` does not return one value for each argument. (Before version 2.14, torch's message counts one argument too many.)",
         ),
         (
             "setup_names",
@@ -759,7 +769,7 @@ def test(t):
             kept = [value for x in (y, gradient) for value in getattr(x.grad_fn, "__dict__", {}).values()]
             on_ctx = "a tensor is kept as an attribute of `ctx`, where its version is not checked."
             t.require(not any(map(torch.is_tensor, kept)), "tensor_on_ctx", on_ctx)
-            no_graph = "with `create_graph=True`, the gradient of `table` has no path to `grad_y`."
+            no_graph = "with `create_graph=True`, the gradient of `table` has no path to `grad_y`. Is `grad_y` detached before it reaches an operator?"
             t.require(gradient.requires_grad, "backward_not_recorded", no_graph)
             return torch.autograd.grad(
                 gradient, grad_y, second_upstream, allow_unused=True, materialize_grads=True
@@ -1188,7 +1198,7 @@ for requires_grad in (False, True):
 #
 # An operator `roll(x, steps)` should compute `torch.roll(x, steps, dims=-1)`. Return a list of **at most two** samples `(x, steps)` for its tests. Each `x` is a `float32` or `float64` tensor on the CPU, with 1 to 50 entries and at least one dimension.
 #
-# Each sample goes to `opcheck`, and to a comparison with `torch.roll`. It also goes to `gradcheck`, if `x` is `float64` and requires grad; such an `x` cannot be an expanded tensor, which `gradcheck` refuses. Each of these bugs, alone, must make some test fail:
+# Each sample goes to `opcheck`, and to a comparison with `torch.roll`. It also goes to `gradcheck`, if `x` is `float64` and requires grad. (`gradcheck` refuses a tensor from `expand`.) Each of these bugs, alone, must make some test fail:
 #
 # 1. The kernel rolls all entries as one long vector, not each row by itself.
 # 2. The kernel reads the memory of `x` as if `x` were contiguous.
@@ -1272,8 +1282,10 @@ def test(t):
         return rolled(x.as_strided(x.shape, torch.empty(x.shape).stride()), steps)
 
     samples = draw_samples()
-    direction = "Does `gradcheck` run on a sample for which the two directions differ?"
-    if not any(x.dtype == torch.float64 and x.requires_grad for x, _ in samples):
+    checked = [(x.shape[-1], steps) for x, steps in samples if x.dtype == torch.float64 and x.requires_grad]
+    rolls = " and ".join(f"rows of {length} with `steps={steps}`" for length, steps in checked)
+    direction = f"`gradcheck` runs only on {rolls}. There, both directions give the same result."
+    if not checked:
         direction = "No sample goes to `gradcheck`: none is `float64` and also requires grad."
     bugs = [
         ({"kernel": as_one_vector}, "When does an entry leave its row, and would you see that it has?"),
@@ -1348,11 +1360,11 @@ show.explore(draw_graphs, function=list(functions), recompute=[True, False])
 # - It does not recompute a matrix product, which costs a lot.
 # - It does not recompute a custom operator, whose cost it does not know.
 #
-# So wrap only the code that the compiler cannot trace. A custom operator made of torch operations hides them from the compiler.
+# So in a real model, wrap only the code that the compiler cannot trace. A custom operator made of torch operations, like some of our small examples, hides them from the compiler.
 #
 # ## What becomes of a write
 #
-# The compiler can move and repeat steps only if no step changes a tensor. So it first replaces each in-place write with a step that makes a new tensor. Every step is then functional, in the sense of "A write and a backward", so this is called **functionalization**. The function below writes twice to a tensor of its own, and once to an input.
+# The compiler can move and repeat steps only if no step changes a tensor. So it first replaces each in-place write with a step that makes a new tensor. That makes the step functional, so this is called **functionalization**. The function below writes twice to a tensor of its own, and once to an input.
 
 
 # %%
@@ -1550,7 +1562,7 @@ for label, f in {"eager mode": two_losses, "compiled": compiled_losses}.items():
     print(f"{label}: after a step on the first loss, b is {b.detach()}")
 
 # %% [markdown]
-# The error message suggested `retain_graph=True`. That would not remove the zeros, and it works only if the very first backward pass through the compiled function had it too. Otherwise the compiler assumes that saved tensors are needed only once, and lets the backward graph reuse their memory. It calls them **donated buffers**. That choice holds for all later calls.
+# The error message suggested `retain_graph=True`. That would not remove the zeros, and it can be refused. If the very first backward pass does not retain the graph, the compiler assumes that no later one will. It then lets the backward graph reuse the memory of saved intermediate results, such as the output of `exp`. It calls them **donated buffers**. That choice holds until the function is compiled again.
 #
 # There is a second, separate limit: compiled code has no double backward, which lesson 08 used.
 
@@ -1642,7 +1654,11 @@ def test(t):
         encoder.calls.zero_()
         result = t.call(losses, **batch)
         t.same(result, tuple(expected.values()), "losses")
-        t.require(encoder.calls == 1, "encoder_repeated", "it does not run the encoder exactly once.")
+        t.require(
+            encoder.calls == 1,
+            "encoder_repeated",
+            f"it runs the encoder {encoder.calls:g} times, and not once.",
+        )
         got = dict(zip(models, result))
         for name, model in models.items():
             t.require(got[name].requires_grad, "graph_cut", f"the {name}'s loss has no graph.")
@@ -1682,7 +1698,7 @@ def test(t):
 # | Indexing and `flip` (02) | Its backward sends each gradient back to the entry that was read, and adds repeats. | The backward graph holds the same flips and sums. |
 # | One gradient for each argument (03) | Its backward returns one value for each argument in the schema. | The whole graph is one node. It gets a gradient for every output, even an unused one. |
 # | Padding and shapes (04) | Its backward returns the input's shape, and its fake states the output's. | The shapes from tracing are written into the graph. |
-# | Writes and versions (05) | Only `mutates_args` makes a write through NumPy visible. | Writes become new tensors, and other tensors may be saved. |
+# | Writes and versions (05) | Only `mutates_args` makes a write through NumPy visible. | Each write becomes a step that makes a new tensor. What is saved may differ from eager mode. |
 
 # %% [markdown] exercise="review_the_operator" points=3 minutes=8
 # ### Review an operator
@@ -1718,7 +1734,7 @@ def test(t):
 #
 # 1. Neither autograd nor the compiler looks inside an operator. They believe its **schema**, its **fake** and its **backward**. Declare every write, and keep an operator functional if it needs a gradient. Outside code belongs in a kernel, in both passes.
 # 2. `opcheck` tests that the parts agree, `gradcheck` tests the gradient, and a reference tests the result. Run all three, on samples that differ in shape, dtype and strides.
-# 3. A compiled graph is **one node**, and it may save other tensors than eager mode does. Compile separately whatever needs a backward pass of its own.
+# 3. A compiled graph is **one node**, and what it saves may differ from eager mode. Compile separately whatever needs a backward pass of its own.
 #
 # In PyTorch's documentation: [Custom Python operators](https://docs.pytorch.org/tutorials/advanced/python_custom_ops.html), [Adding training support to an operator](https://docs.pytorch.org/tutorials/advanced/python_custom_ops_registrations.html), [`torch.library`](https://docs.pytorch.org/docs/stable/library.html), [`torch.compile`](https://docs.pytorch.org/docs/stable/generated/torch.compile.html), [`torch.compile` has different autograd semantics](https://docs.pytorch.org/docs/stable/torch.compiler_backward.html).
 #

@@ -2091,3 +2091,139 @@ class GatherRows(torch.autograd.Function):
         total = grad_y.clone()
         dist.all_reduce(total)
         return total.chunk(dist.get_world_size())[dist.get_rank()], None
+
+
+# %% layer_outputs: output_overwritten
+# Clones only after the model has run, when the in-place layer has already overwritten the values.
+def layer_outputs(model, layer, x):
+    outputs = []
+    handle = layer.register_forward_hook(lambda m, i, o: outputs.append(o))
+    try:
+        y = model(x)
+    finally:
+        handle.remove()
+    return y, [o.clone() for o in outputs]
+
+
+# %% recompute_function: not_recorded
+# Enable_grad is missing; guard hides the error.
+class Recompute(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, f, *args):
+        ctx.f = f
+        ctx.save_for_backward(*args)
+        return f(*args)
+
+    @staticmethod
+    def backward(ctx, grad_y):
+        leaves = [a.detach().requires_grad_(a.requires_grad) for a in ctx.saved_tensors]
+        y = ctx.f(*leaves)
+        if y.requires_grad:
+            y.backward(grad_y)
+        return None, *(a.grad for a in leaves)
+
+
+# %% checkpoint_is_safe: eval_mode
+# Eval() hides dropout differences, and also batch norm updates.
+def checkpoint_is_safe(make_block, x):
+    pass
+
+    def run(call):
+        block = make_block().eval()
+        h = x.clone().requires_grad_()
+        torch.manual_seed(0)
+        y = call(block, h)
+        y.backward(torch.randn_like(y))
+        return [h.grad, *(p.grad for p in block.parameters() if p.grad is not None), *block.buffers()]
+
+    plain = run(lambda f, h: f(h))
+    try:
+        other = run(non_reentrant_checkpoint)
+    except RuntimeError:
+        return False
+    return all(torch.allclose(a, b) for a, b in zip(plain, other))
+
+
+# %% checkpoint_is_safe: buffer_missed
+# State_dict misses non-persistent buffers.
+def checkpoint_is_safe(make_block, x):
+    pass
+
+    def run(call):
+        block = make_block()
+        h = x.clone().requires_grad_()
+        torch.manual_seed(0)
+        y = call(block, h)
+        y.backward(torch.randn_like(y))
+        return [
+            h.grad,
+            *(p.grad for p in block.parameters() if p.grad is not None),
+            *block.state_dict().values(),
+        ]
+
+    plain = run(lambda f, h: f(h))
+    try:
+        other = run(non_reentrant_checkpoint)
+    except RuntimeError:
+        return False
+    return all(torch.allclose(a, b) for a, b in zip(plain, other))
+
+
+# %% distances_in_float32: forward_in_16_bits
+# Device_type is cuda on a CPU.
+class SquaredDistances(torch.autograd.Function):
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
+    def forward(ctx, x, centres):
+        pass
+        ctx.save_for_backward(x, centres)
+        return x.square().sum(1)[:, None] + centres.square().sum(1) - 2 * x @ centres.T
+
+    @staticmethod
+    @torch.amp.custom_bwd(device_type="cuda")
+    def backward(ctx, grad_y):
+        x, centres = ctx.saved_tensors
+        grad_x = 2 * (grad_y.sum(1)[:, None] * x - grad_y @ centres)
+        grad_centres = 2 * (grad_y.sum(0)[:, None] * centres - grad_y.T @ x)
+        return grad_x, grad_centres
+
+
+# %% scaled_step: norm_new_scale
+# Norm is divided by the scale after update(), which has changed on growth.
+def scaled_step(model, batches, optimizer, scaler, max_norm):
+    optimizer.zero_grad()
+    for batch in batches:
+        scaler.scale(model(batch) / len(batches)).backward()
+    norm = clip_grad_norm_(model.parameters(), max_norm * scaler.get_scale())
+    scaler.step(optimizer)
+    scaler.update()
+    return norm / scaler.get_scale()
+
+
+# %% scaled_step: step_too_small
+# Divides by the scale by hand, then step unscales again.
+def scaled_step(model, batches, optimizer, scaler, max_norm):
+    optimizer.zero_grad()
+    for batch in batches:
+        scaler.scale(model(batch) / len(batches)).backward()
+    [p.grad.div_(scaler.get_scale()) for p in model.parameters() if p.grad is not None]
+    norm = clip_grad_norm_(model.parameters(), max_norm)
+    scaler.step(optimizer)
+    scaler.update()
+    return norm
+
+
+# %% train_and_log: graph_kept
+# A view made under no_grad still keeps its base and the base's graph.
+def train_and_log(model, batches, optimizer):
+    losses, examples = torch.zeros(len(batches)), []
+    for step, (x, target) in enumerate(batches):
+        optimizer.zero_grad()
+        output = model(x)
+        loss = F.mse_loss(output, target)
+        loss.backward()
+        optimizer.step()
+        with torch.no_grad():
+            losses[step] = loss
+            examples.append(output[0])
+    return losses, torch.stack(examples).detach()

@@ -1715,3 +1715,146 @@ def compile_losses(encoder, probe):
         return F.mse_loss(f, target), second(f, labels)
 
     return run
+
+
+# %% roll_samples: bug_missed
+# Rolls by half a row so direction is invisible.
+def roll_samples():
+    return [(torch.randn(3), 0), (torch.randn(4, 3, dtype=torch.float64).t().requires_grad_(), 2)]
+
+
+# %% roll_samples: bug_missed
+# Float64 sample has steps 0, so gradcheck never sees a real roll.
+def roll_samples():
+    return [
+        (torch.randn(3, dtype=torch.float64, requires_grad=True), 0),
+        (torch.randn(5, 3).t().requires_grad_(), 1),
+    ]
+
+
+# %% take_rows_traced: backward_not_recorded
+# Grad_y.detach() passed to add_rows cuts double backward.
+take_rows = custom_op("course::take_rows", take_rows_kernel, mutates_args=())
+take_rows.register_fake(take_rows_fake)
+
+
+@custom_op("course::add_rows", mutates_args=())
+def add_rows(rows: Tensor, index: Tensor, count: int) -> Tensor:
+    total = numpy_add_rows(rows.numpy(force=True), index.numpy(force=True), count)
+    return torch.from_numpy(total).to(rows.device)
+
+
+@add_rows.register_fake
+def _(rows, index, count):
+    return rows.new_empty(count, rows.shape[1])
+
+
+def add_rows_setup(ctx, inputs, output):
+    ctx.save_for_backward(inputs[1])
+
+
+def add_rows_backward(ctx, g):
+    (index,) = ctx.saved_tensors
+    return take_rows(g, index), None, None
+
+
+add_rows.register_autograd(add_rows_backward, setup_context=add_rows_setup)
+
+
+def take_rows_setup(ctx, inputs, output):
+    table, index = inputs
+    ctx.save_for_backward(index)
+    ctx.count = table.shape[0]
+
+
+def take_rows_backward(ctx, grad_y):
+    (index,) = ctx.saved_tensors
+    return add_rows(grad_y.detach(), index, ctx.count), None
+
+
+take_rows.register_autograd(take_rows_backward, setup_context=take_rows_setup)
+
+
+# %% take_rows_traced: negative_index
+take_rows = custom_op("course::take_rows", take_rows_kernel, mutates_args=())
+take_rows.register_fake(take_rows_fake)
+
+
+@custom_op("course::add_rows", mutates_args=())
+def add_rows(rows: Tensor, index: Tensor, count: int) -> Tensor:
+    total = numpy_add_rows(rows.numpy(force=True), index.numpy(force=True), count)
+    return torch.from_numpy(total).to(rows.device)
+
+
+@add_rows.register_fake
+def _(rows, index, count):
+    return rows.new_zeros((count, *rows.shape[1:]))
+
+
+def add_rows_setup(ctx, inputs, output):
+    ctx.save_for_backward(inputs[1])
+
+
+def add_rows_backward(ctx, g):
+    (index,) = ctx.saved_tensors
+    return torch.index_select(g, 0, index), None, None
+
+
+add_rows.register_autograd(add_rows_backward, setup_context=add_rows_setup)
+
+
+def take_rows_setup(ctx, inputs, output):
+    table, index = inputs
+    ctx.save_for_backward(index)
+    ctx.count = table.shape[0]
+
+
+def take_rows_backward(ctx, grad_y):
+    (index,) = ctx.saved_tensors
+    return add_rows(grad_y, index, ctx.count), None
+
+
+take_rows.register_autograd(take_rows_backward, setup_context=take_rows_setup)
+
+
+# %% take_rows_traced: fake_reads_values
+# Fake uses int(index.max())+1: reads values.
+take_rows = custom_op("course::take_rows", take_rows_kernel, mutates_args=())
+take_rows.register_fake(take_rows_fake)
+
+
+@custom_op("course::add_rows", mutates_args=())
+def add_rows(rows: Tensor, index: Tensor, count: int) -> Tensor:
+    total = numpy_add_rows(rows.numpy(force=True), index.numpy(force=True), count)
+    return torch.from_numpy(total).to(rows.device)
+
+
+@add_rows.register_fake
+def _(rows, index, count):
+    return rows.new_empty(int(index.max()) + 1, rows.shape[1])
+
+
+def add_rows_setup(ctx, inputs, output):
+    ctx.save_for_backward(inputs[1])
+
+
+def add_rows_backward(ctx, g):
+    (index,) = ctx.saved_tensors
+    return take_rows(g, index), None, None
+
+
+add_rows.register_autograd(add_rows_backward, setup_context=add_rows_setup)
+
+
+def take_rows_setup(ctx, inputs, output):
+    table, index = inputs
+    ctx.save_for_backward(index)
+    ctx.count = table.shape[0]
+
+
+def take_rows_backward(ctx, grad_y):
+    (index,) = ctx.saved_tensors
+    return add_rows(grad_y, index, ctx.count), None
+
+
+take_rows.register_autograd(take_rows_backward, setup_context=take_rows_setup)
