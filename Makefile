@@ -59,7 +59,7 @@ test-conda:
 test-floors: $(INSTALLED)
 	rm -rf .envs/floors
 	$(BIN)/python autograder/tests/environments.py .envs/floors
-	.envs/floors/bin/python -m pytest -q -m 'not (browser or install or site or others)' -k 'not solved_notebook' \
+	.envs/floors/bin/python -m pytest -q -n 2 --dist loadgroup -m 'not (browser or install or site or others)' -k 'not solved_notebook' \
 		--ignore autograder/tests/reports/test_pages.py \
 		$(addprefix autograder/tests/,compatibility lessons lms reports show sandbox/test_cluster.py grading/test_as_in_a_notebook.py)
 

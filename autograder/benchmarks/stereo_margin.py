@@ -19,9 +19,14 @@ from lesson_runner import answer_bank, code_of, reference, run_cell
 
 LESSON = "10_stereo"
 seeds = range(int(sys.argv[1]) if sys.argv[1:] else 30)
+# Each exercise's first. Two answers can be right apart, and disagree on a callback's parameter names.
+others = {}
+for entry in answer_bank():
+    if (entry.lesson, entry.kind) == (LESSON, "passed"):
+        others.setdefault(entry.exercise, entry.source)
 answers = {
     "solutions": [reference(LESSON, name) for name in code_of(LESSON, Role.TEST)],
-    "other right answers": [e.source for e in answer_bank() if (e.lesson, e.kind) == (LESSON, "passed")],
+    "other right answers": list(others.values()),
 }
 
 print(f"torch {torch.__version__}, last loss over first, {len(seeds)} seeds")

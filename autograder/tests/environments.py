@@ -52,7 +52,7 @@ def install_floors(environment):
     floors = {x.name: next(bound.version for bound in x.specifier if bound.operator == ">=") for x in named}
     del floors["torch"]
     environment.parent.mkdir(exist_ok=True)
-    python = link_packages(environment, ["torch", "pip", "pytest"])
+    python = link_packages(environment, ["torch", "pip", "pytest-xdist"])
     pins = [f"{name}=={version}" for name, version in floors.items()]
     run(python, "-m", "pip", "install", "--quiet", "--editable", root, *pins, cwd=root)
 
