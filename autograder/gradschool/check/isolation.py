@@ -1,5 +1,6 @@
 """Keeps a verdict independent of global state, and a test cell's stderr empty."""
 
+import gc
 import io
 import sys
 import warnings
@@ -68,6 +69,10 @@ def _without_function_modes() -> Iterator[None]:
 
 @contextmanager
 def _without_global_hooks() -> Iterator[None]:
+    # In torch 2.10, an error inside `checkpoint` leaves its hooks in force until its frames are collected.
+    # If that happened during a test, it would remove the test's own hooks.
+    if internals.top_saved_tensors_hooks(True):
+        gc.collect()
     packers = []
     while pair := internals.top_saved_tensors_hooks(True):
         packers.append(pair)
