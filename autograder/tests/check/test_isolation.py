@@ -4,7 +4,6 @@ import gc
 
 import torch
 from torch.autograd.graph import saved_tensors_hooks
-from torch.utils.checkpoint import checkpoint
 
 from gradschool.check.isolation import fresh_state
 
@@ -22,12 +21,9 @@ def abandon_hooks():
 
 
 def test_abandoned_hooks_that_are_collected_during_a_test_leave_its_own_alone():
-    def collecting(h):
-        gc.collect()
-        return h.square()
-
+    packed = []
     abandon_hooks()
-    with fresh_state():
-        x = torch.tensor(3.0, requires_grad=True)
-        checkpoint(collecting, x, use_reentrant=False).backward()
-    assert x.grad == 6
+    with fresh_state(), saved_tensors_hooks(packed.append, lambda _: None):
+        gc.collect()
+        torch.ones(1, requires_grad=True).exp()
+    assert len(packed) == 1
