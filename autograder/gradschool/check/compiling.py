@@ -12,6 +12,7 @@ from torch import Tensor
 from gradschool import torch_internals as internals
 from gradschool.diagnosis.failure import Failure
 from gradschool.show.errors import without_reports
+from gradschool.tracing.tensors import walk
 
 # It needs no C++ compiler.
 BACKEND = "aot_eager"
@@ -46,13 +47,5 @@ def fresh_compiler() -> Iterator[None]:
 
 def leaves_of_compiled_code(output: Tensor) -> set[Tensor]:
     """The leaves behind `output` that get their gradient straight from a compiled graph."""
-    found, seen, waiting = set(), set(), [output.grad_fn]
-    while waiting:
-        if (node := waiting.pop()) is None or node in seen:
-            continue
-        seen.add(node)
-        earlier: list[Any] = [x for x, _ in node.next_functions]
-        waiting += earlier
-        if node.name() == internals.COMPILED_NODE:
-            found |= {x.variable for x in earlier if isinstance(x, internals.AccumulateGrad)}
-    return found
+    compiled = (x for node, x in walk([output.grad_fn]).items() if node.name() == internals.COMPILED_NODE)
+    return {x.variable for sources in compiled for x in sources if isinstance(x, internals.AccumulateGrad)}

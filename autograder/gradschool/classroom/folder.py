@@ -95,6 +95,10 @@ class Classroom:
         """Assignments whose master cannot be used. They do not stand in the way of the others."""
         return {name: x for name, x in self._assignments.items() if isinstance(x, UserError)}
 
+    def folders_with_notebooks(self) -> list[str]:
+        """In source/. One with no notebook holds only the data for a lesson that is still to come."""
+        return sorted({path.parent.name for path in self.path("source", ".", ".").glob("*/*.ipynb")})
+
     def lesson(self, wanted: str) -> str:
         name = match_lesson(wanted, [*self.masters, *self.unusable])
         if name in self.unusable:

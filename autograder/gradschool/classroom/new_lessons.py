@@ -19,7 +19,7 @@ _EXERCISES_ADVICE = "To add exercises to a lesson, name it first: gradschool add
 def add_course_lesson(classroom: Classroom, wanted: str) -> str:
     """Returns its name."""
     if not lessons_matching(wanted, [x.name for x in all_lessons()]):
-        for name in lessons_matching(wanted, _assignments(classroom)):
+        for name in lessons_matching(wanted, classroom.folders_with_notebooks()):
             _require_absent(classroom, name)
     lesson = find_lesson(wanted)
     _require_absent(classroom, lesson.name)
@@ -34,7 +34,7 @@ def add_own_lesson(classroom: Classroom, script: Path, wanted: str) -> str:
     name = _name_for(classroom, script, wanted)
     _require_absent(classroom, name)
     if (number := name.partition("_")[0]).isdigit() and (
-        rivals := lessons_matching(number, _assignments(classroom))
+        rivals := lessons_matching(number, classroom.folders_with_notebooks())
     ):
         raise UserError(
             f"{rivals[0]} has the number {number} already. Choose another: gradschool add NN_name {script}"
@@ -49,14 +49,9 @@ def add_own_lesson(classroom: Classroom, script: Path, wanted: str) -> str:
     return name
 
 
-def _assignments(classroom: Classroom) -> list[str]:
-    """A folder with no notebook holds only the data for a lesson that is still to come."""
-    return sorted({path.parent.name for path in classroom.path("source", ".", ".").glob("*/*.ipynb")})
-
-
 def _require_absent(classroom: Classroom, name: str) -> None:
     # Some file systems do not tell capitals from small letters.
-    if present := [x for x in _assignments(classroom) if x.casefold() == name.casefold()]:
+    if present := [x for x in classroom.folders_with_notebooks() if x.casefold() == name.casefold()]:
         raise UserError(
             f"The class has {present[0]} already, and it was left as it is. To replace it, first run "
             f"`gradschool drop {present[0]}`. To add to it, give a FILE of exercises or --problems."

@@ -73,7 +73,7 @@ def _fill(old: Classroom, old_root: Path, root: Path) -> CopiedClass:
     new.save_state(class_state.ClassState(timezone=class_state.read_state(old_root).timezone))
     new.path("submitted", ".", ".").mkdir(parents=True, exist_ok=True)
     with new.gradebook(create=True):
-        names = sorted({path.parent.name for path in new.path("source", ".", ".").glob("*/*.ipynb")})
+        names = new.folders_with_notebooks()
     # As nbgrader's own commands are run, for settings that name a file.
     with chdir(root):
         warnings = [warning for name in names for warning in _release(new, name)]

@@ -101,7 +101,9 @@ def export(
             else by_lesson(rows)
         )
         _deliver(table.encode(errors="replace"), output)
-        return print(printable(f"Wrote {output}.")) if output else None
+        if output:
+            print(printable(f"Wrote {output}."))
+        return
     if total or exercises:
         raise UserError("--total and --exercises make a table of their own. Leave out --format.")
     if not (sheet := sheet or (output if output and output.is_file() else None)):

@@ -28,12 +28,13 @@ class ScriptCell:
 def read_script(script: Path) -> list[ScriptCell]:
     import jupytext
 
-    text = as_text(script.read_bytes()).replace("\r\n", "\n")
+    data = script.read_bytes()
+    text = as_text(data).replace("\r\n", "\n")
     if script.suffix == ".ipynb":
         raise UserError(
             f"{script.name} is a notebook. Make a script of it: jupytext --to py:percent {script.name}"
         )
-    if "\ufffd" in text and "\ufffd".encode() not in script.read_bytes():
+    if "\ufffd" in text and "\ufffd".encode() not in data:
         line = text.partition("\ufffd")[0].count("\n") + 1
         raise UserError(f"{script.name}, line {line}: this is not UTF-8. Save the file as UTF-8.")
     try:

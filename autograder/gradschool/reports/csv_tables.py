@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-from gradschool.text import printable
+from gradschool.text import as_number, printable
 
 Value = str | float | None
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -13,7 +13,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 def _cell(value: Value) -> str:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     if not isinstance(value, str):
-        return "" if value is None else f"{round(value, 4):g}"
+        return "" if value is None else as_number(value)
     text = "\n".join(printable(line.expandtabs(4)) for line in value.replace("\r\n", "\n").split("\n"))
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 

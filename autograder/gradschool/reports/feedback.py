@@ -9,6 +9,7 @@ from gradschool.classroom.marking import GradedAnswer, graded_answers
 from gradschool.classroom.student_status import UNREADABLE, StudentStatus
 from gradschool.problems.problem_sets import statements_for
 from gradschool.reports.questions import question_of
+from gradschool.text import as_number
 from gradschool.verdict import Verdict
 
 
@@ -28,6 +29,10 @@ class Item:
     remarks: list[str]
     comment: str
     marker: str
+
+    @property
+    def comment_heading(self) -> str:
+        return f"From your marker ({self.marker}):" if self.marker else "From your marker:"
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,10 @@ def feedback_for(classroom: Classroom, status: StudentStatus, timezone: str) -> 
     master, remarks = classroom.masters[status.lesson], []
     if status.score is None:
         so_far = status.entry.score - status.entry.late_penalty
-        headline = f"{_number(so_far)} points so far, of {status.max_score:g}."
+        headline = f"{as_number(so_far)} points so far, of {status.max_score:g}."
         remarks.append("Some of your work has not been marked yet.")
     else:
-        headline = f"{_number(status.score)} of {status.max_score:g} points."
+        headline = f"{as_number(status.score)} of {status.max_score:g} points."
     if status.partners:
         remarks.append(f"This is the work that you did with {' and '.join(status.partners)}.")
     remarks += _how_late(status, timezone)
@@ -67,7 +72,7 @@ def feedback_for(classroom: Classroom, status: StudentStatus, timezone: str) -> 
         items.append(
             Item(
                 f"{number} · {master.titles[name]}" if name in master.titles else name,
-                f"{'not marked yet' if score is None else _number(score)} / {x.cell.points:g}",
+                f"{'not marked yet' if score is None else as_number(score)} / {x.cell.points:g}",
                 score is not None and score >= x.cell.points,
                 problems.get(name) or question_of(master, x.cell),
                 not x.cell.is_code,
@@ -87,7 +92,7 @@ def summary_of(classroom: Classroom, status: StudentStatus) -> str:
     assert status.entry and status.score is not None
     graded, marks = classroom.masters[status.lesson].graded, status.entry.marks
     short = [str(n) for n, x in enumerate(graded, start=1) if (marks[x.id].score or 0) < x.points]
-    parts = [f"{_number(status.score)} of {status.max_score:g} points."]
+    parts = [f"{as_number(status.score)} of {status.max_score:g} points."]
     parts += [f"Points were lost in exercise{'s' * (len(short) > 1)} {', '.join(short)}."] * bool(short)
     parts += [f"Late penalty: {_counted(status.entry.late_penalty, 'point')}."] * bool(
         status.entry.late_penalty
@@ -95,12 +100,8 @@ def summary_of(classroom: Classroom, status: StudentStatus) -> str:
     return " ".join(parts)
 
 
-def _number(points: float) -> str:
-    return f"{round(points, 4):g}"
-
-
 def _counted(amount: float, unit: str) -> str:
-    return f"{_number(amount)} {unit}{'s' * (amount != 1)}"
+    return f"{as_number(amount)} {unit}{'s' * (amount != 1)}"
 
 
 def _how_scored(x: GradedAnswer) -> list[str]:
@@ -131,7 +132,7 @@ def _how_late(status: StudentStatus, timezone: str) -> list[str]:
         begun, each = days_begun(late.seconds), status.max_score * late.percent_a_day / 100
         how = [
             f"That counts as {_counted(begun, 'day')} late, since a day that has begun counts in full.",
-            f"Each costs {late.percent_a_day:g}% of {status.max_score:g} points, which is {_number(each)}.",
+            f"Each costs {late.percent_a_day:g}% of {status.max_score:g} points, which is {as_number(each)}.",
             "A penalty never takes a score below 0." * (round(begun * each, 4) > entry.late_penalty),
         ]
     lost = f"Late penalty: {_counted(entry.late_penalty, 'point')}, from the {entry.score:g} that you earned."

@@ -31,7 +31,7 @@ def _blocks(item: Item) -> Iterator[str]:
         yield "**Your answer**"
         yield as_inert_markdown(item.answer) + "".join(item.pictures) * item.is_written
     if item.comment:
-        yield _inert("b", f"From your marker{f' ({item.marker})' * bool(item.marker)}:")
+        yield _inert("b", item.comment_heading)
         yield f"<blockquote>{_one_block(for_a_notebook(item.comment))}</blockquote>"
 
 
@@ -58,6 +58,6 @@ def as_text(feedback: Feedback) -> str:
     for x in feedback.items:
         parts += [f"== {x.title}: {x.score}", x.question, *x.remarks, str(x.verdict or "")]
         parts += [f"Your answer:\n{x.answer}"] * bool(x.answer and (x.is_written or not x.has_full_points))
-        parts += [f"From your marker{f' ({x.marker})' * bool(x.marker)}:\n{x.comment}"] * bool(x.comment)
+        parts += [f"{x.comment_heading}\n{x.comment}"] * bool(x.comment)
     lines = "\n\n".join(filter(None, parts)).expandtabs(4).splitlines()
     return "".join(f"# {printable(line)}".rstrip() + "\n" for line in lines)

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from gradschool.classroom.marking import GradedAnswer
+from gradschool.text import as_number
 
 _PATTERN = re.compile(r"v(\w{8})-(\w{8})-(\w{4})-(\w{4})")
 
@@ -19,7 +20,7 @@ def student_digest(folder: str) -> str:
 
 
 def mark_digest(mark: float | None) -> str:
-    return _digest(None if mark is None else f"{round(mark, 4):g}", 4)
+    return _digest(None if mark is None else as_number(mark), 4)
 
 
 def comment_digest(comment: str) -> str:
